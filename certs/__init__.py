@@ -1,0 +1,1 @@
+"""Issuing and renewing the CA and its key pairs."""

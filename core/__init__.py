@@ -1,0 +1,1 @@
+"""Pure rules on plain data: no I/O, no asyncio and no clock."""
