@@ -1,0 +1,21 @@
+# The scheduler's settings, read by both the chart and `snugpack render scheduler-config`.
+# Each adds the extender's address and TLS files.
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection:
+  # The default of 50 requests a second would cap binding well below what the extender can place.
+  qps: 500
+  burst: 1000
+# The extender can only choose among the nodes it is offered.
+percentageOfNodesToScore: 100
+profiles:
+  - schedulerName: default-scheduler
+extenders:
+  - filterVerb: filter
+    prioritizeVerb: prioritize
+    # Enough for our best node to outrank the built-in plugins, which spread pods out.
+    weight: 20
+    nodeCacheCapable: true
+    # While snugpack is dead pods bind as before; while it hangs each waits this long for each verb.
+    ignorable: true
+    httpTimeout: 500ms

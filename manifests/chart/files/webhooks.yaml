@@ -1,0 +1,50 @@
+# The admission webhooks, read by both the chart and `snugpack render webhooks`.
+# Each merges `common` into every webhook, turns `path` into a clientConfig and excludes snugpack's own namespace.
+common:
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  namespaceSelector:
+    matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}
+      - {key: snugpack.dev/ignore, operator: NotIn, values: ["true"]}
+configurations:
+  MutatingWebhookConfiguration:
+    - name: pods.snugpack.dev
+      path: /mutate/pods
+      # Totals must follow a sidecar that a later webhook injects.
+      reinvocationPolicy: IfNeeded
+      objectSelector:
+        matchExpressions:
+          - {key: snugpack.dev/ignore, operator: NotIn, values: ["true"]}
+      rules:
+        - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    - name: endpointslices.snugpack.dev
+      path: /mutate/endpointslices
+      objectSelector:
+        matchExpressions:
+          - {key: snugpack.dev/routing, operator: Exists}
+      rules:
+        - apiGroups: [discovery.k8s.io]
+          apiVersions: [v1]
+          resources: [endpointslices]
+          operations: [CREATE, UPDATE]
+          scope: Namespaced
+  ValidatingWebhookConfiguration:
+    - name: workloads.snugpack.dev
+      path: /validate/workloads
+      objectSelector:
+        matchExpressions:
+          - {key: snugpack.dev/ignore, operator: NotIn, values: ["true"]}
+      rules:
+        - apiGroups: [apps]
+          apiVersions: [v1]
+          resources: [deployments, statefulsets, daemonsets, replicasets]
+          operations: [CREATE, UPDATE]
+          scope: Namespaced
+        - apiGroups: [batch]
+          apiVersions: [v1]
+          resources: [jobs, cronjobs]
+          operations: [CREATE, UPDATE]
+          scope: Namespaced
