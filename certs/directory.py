@@ -2,13 +2,13 @@
 
 import tempfile
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from snugpack.certs.issue import new_authority, new_client_pair, new_serving_pair
+from snugpack.certs.issue import PAIR_LIFETIME, new_authority, new_client_pair, new_serving_pair
 
 
-def issue_directory(directory: Path, hosts: Sequence[str]) -> None:
+def issue_directory(directory: Path, hosts: Sequence[str], lifetime: timedelta = PAIR_LIFETIME) -> None:
     """Write ca.crt, tls.crt, tls.key, client.crt and client.key, replacing any that are there.
 
     The authority is new and its key is not kept, so nothing more can ever be signed with it.
@@ -16,8 +16,8 @@ def issue_directory(directory: Path, hosts: Sequence[str]) -> None:
     """
     now = datetime.now(UTC)
     authority = new_authority(now)
-    serving = new_serving_pair(authority, hosts, now)
-    client = new_client_pair(authority, now)
+    serving = new_serving_pair(authority, hosts, now, lifetime)
+    client = new_client_pair(authority, now, lifetime)
     directory.mkdir(parents=True, exist_ok=True)
     _replace(directory / "ca.crt", authority.certificate_pem, mode=0o644)
     for stem, pair in (("client", client), ("tls", serving)):

@@ -84,34 +84,42 @@ def new_authority(now: datetime) -> KeyPair:
     return KeyPair(builder.sign(key, hashes.SHA256()), key)
 
 
-def new_serving_pair(authority: KeyPair, hosts: Sequence[str], now: datetime) -> KeyPair:
+def new_serving_pair(
+    authority: KeyPair, hosts: Sequence[str], now: datetime, lifetime: timedelta = PAIR_LIFETIME
+) -> KeyPair:
     """A pair that serves `hosts`. It cannot be used as a client certificate."""
-    return _signed_pair(authority, "snugpack", ExtendedKeyUsageOID.SERVER_AUTH, now, alternative_names(hosts))
+    return _signed_pair(authority, "snugpack", hosts, ExtendedKeyUsageOID.SERVER_AUTH, now, now + lifetime)
 
 
-def new_client_pair(authority: KeyPair, now: datetime) -> KeyPair:
+def new_client_pair(authority: KeyPair, now: datetime, lifetime: timedelta = PAIR_LIFETIME) -> KeyPair:
     """The pair with which kube-scheduler calls the extender."""
     name = "snugpack-scheduler"
-    return _signed_pair(authority, name, ExtendedKeyUsageOID.CLIENT_AUTH, now, alternative_names([name]))
+    return _signed_pair(authority, name, [name], ExtendedKeyUsageOID.CLIENT_AUTH, now, now + lifetime)
+
+
+def issued_at(certificate: x509.Certificate) -> datetime:
+    """When we made `certificate`."""
+    return certificate.not_valid_before_utc + _CLOCK_SKEW
 
 
 def _signed_pair(
     authority: KeyPair,
     common_name: str,
+    hosts: Sequence[str],
     usage: x509.ObjectIdentifier,
     now: datetime,
-    names: x509.SubjectAlternativeName,
+    expiry: datetime,
 ) -> KeyPair:
     key = ec.generate_private_key(ec.SECP256R1())
     issuer_key = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
     builder = (
-        _builder(_name(common_name), key, now, now + PAIR_LIFETIME)
+        _builder(_name(common_name), key, now, expiry)
         .issuer_name(authority.certificate.subject)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(_key_usage(authority=False), critical=True)
         .add_extension(x509.ExtendedKeyUsage([usage]), critical=False)
         .add_extension(issuer_key, critical=False)
-        .add_extension(names, critical=False)
+        .add_extension(alternative_names(hosts), critical=False)
     )
     return KeyPair(builder.sign(authority.key, hashes.SHA256()), key)
 

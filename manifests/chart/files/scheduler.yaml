@@ -13,8 +13,9 @@ profiles:
 extenders:
   - filterVerb: filter
     prioritizeVerb: prioritize
-    # Enough for our best node to outrank the built-in plugins, which spread pods out.
-    weight: 20
+    # Our score of 10 becomes 500 points, which outranks the built-in plugins that spread pods out.
+    # The 2 we give a pod with soft wishes becomes 100, which yields to a wish's 200.
+    weight: 5
     nodeCacheCapable: true
     # While snugpack is dead pods bind as before; while it hangs each waits this long for each verb.
     ignorable: true

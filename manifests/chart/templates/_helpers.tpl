@@ -1,0 +1,137 @@
+{{/* Names are fixed, not derived from the release: a cluster has one snugpack, and `doctor` looks for it by name. */}}
+
+{{- define "snugpack.labels" -}}
+app.kubernetes.io/name: snugpack
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* Takes (list $ name). */}}
+{{- define "snugpack.metadata" -}}
+name: {{ index . 1 }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "snugpack.labels" (first .) | nindent 2 }}
+{{- end }}
+
+{{/* Takes a component's name. */}}
+{{- define "snugpack.selector" -}}
+app.kubernetes.io/name: snugpack
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{/* Takes (list imageValues defaultTag). */}}
+{{- define "snugpack.image" -}}
+{{- $image := first . -}}
+{{- $version := $image.digest | empty | ternary (printf ":%s" ($image.tag | default (last .))) (printf "@%s" $image.digest) -}}
+image: {{ print $image.repository $version | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
+{{- define "snugpack.restricted" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+{{- end }}
+
+{{- define "snugpack.podAddress" -}}
+env:
+  - name: POD_IP
+    valueFrom:
+      fieldRef: {fieldPath: status.podIP}
+{{- end }}
+
+{{/* What every container of the snugpack image has. */}}
+{{- define "snugpack.container" -}}
+{{ include "snugpack.image" (list .Values.image .Chart.AppVersion) }}
+{{ include "snugpack.restricted" . }}
+terminationMessagePolicy: FallbackToLogsOnError
+command: [snugpack]
+{{- end }}
+
+{{/* Takes a port's name. Restarts a process that has hung for a minute. */}}
+{{- define "snugpack.liveness" -}}
+startupProbe:
+  httpGet: {path: /healthz, port: {{ . }}}
+  periodSeconds: 2
+  failureThreshold: 150
+livenessProbe:
+  httpGet: {path: /healthz, port: {{ . }}}
+  timeoutSeconds: 5
+  failureThreshold: 6
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "snugpack.podMetadata" -}}
+{{- $values := (first .).Values -}}
+labels:
+  {{- merge (include "snugpack.selector" (last .) | fromYaml) $values.podLabels | toYaml | nindent 2 }}
+{{- with $values.podAnnotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "snugpack.podSettings" -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a component's name. Only a preference, so that a one-node cluster still runs both replicas. */}}
+{{- define "snugpack.spread" -}}
+topologySpreadConstraints:
+  {{- range $key := list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ $key }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
+    labelSelector:
+      matchLabels:
+        {{- include "snugpack.selector" $ | nindent 8 }}
+  {{- end }}
+{{- end }}
+
+{{/* Takes (list $ name component). */}}
+{{- define "snugpack.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "snugpack.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # A broken snugpack must not hold up a node drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "snugpack.selector" (last .) | nindent 6 }}
+{{- end }}
+
+{{/* Takes (list $ serviceAccount kind role). */}}
+{{- define "snugpack.grant" -}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 2 }}, name: {{ index . 3 | quote }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ index . 1 }}, namespace: {{ (first .).Release.Namespace | quote }}}
+{{- end }}
+
+{{- define "snugpack.host" -}}
+snugpack.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{- define "snugpack.secretName" -}}
+{{- with .Values.certificates -}}
+{{- if eq .source "builtin" -}}
+snugpack-certificates
+{{- else if eq .source "certManager" -}}
+snugpack-tls
+{{- else -}}
+{{ required "certificates.secretName is required when certificates.source is secret" .secretName }}
+{{- end -}}
+{{- end -}}
+{{- end }}

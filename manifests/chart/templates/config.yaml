@@ -1,0 +1,14 @@
+{{- $config := merge (dict "version" 1 "mode" .Values.mode) (deepCopy .Values.config) }}
+{{- if eq .Values.certificates.source "builtin" }}
+{{- $_ := set $config "certificates" (dict
+  "secret" (include "snugpack.secretName" .)
+  "hosts" (list (include "snugpack.host" .))
+  "propagationSeconds" .Values.certificates.propagationSeconds) }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack-config") | nindent 2 }}
+data:
+  config.yaml: |
+    {{- toYaml $config | nindent 4 }}

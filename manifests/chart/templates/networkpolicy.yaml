@@ -1,0 +1,23 @@
+{{- if .Values.networkPolicy.enabled }}
+# Ingress only: the API server's address, which is all that snugpack calls, differs in every cluster.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: snugpack
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: https}]
+      {{- with .Values.networkPolicy.webhookFrom }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    - ports: [{port: status}, {port: reconciler}, {port: scheduler}]
+      {{- with .Values.networkPolicy.metricsFrom }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}

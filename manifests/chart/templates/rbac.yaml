@@ -1,0 +1,84 @@
+# docs/security.md says what each permission is for.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: snugpack
+  labels:
+    {{- include "snugpack.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces, services]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if eq .Values.mode "enforce" }}
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [create, update, patch, delete]
+  {{- end }}
+  {{- if eq .Values.certificates.source "builtin" }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [snugpack]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: snugpack
+  labels:
+    {{- include "snugpack.labels" . | nindent 4 }}
+{{ include "snugpack.grant" (list . "snugpack" "ClusterRole" "snugpack") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snugpack-reconciler]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snugpack-scheduler]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [snugpack-pools]
+    verbs: [get, list, watch, update]
+  # To replace either if someone deletes it. RBAC cannot limit `create` by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  {{- if eq .Values.certificates.source "builtin" }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "snugpack.secretName" . }}]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack") | nindent 2 }}
+{{ include "snugpack.grant" (list . "snugpack" "Role" "snugpack") }}

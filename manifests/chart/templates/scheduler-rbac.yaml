@@ -1,0 +1,51 @@
+{{- if .Values.scheduler.enabled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack-scheduler") | nindent 2 }}
+---
+# What the extender reads beyond kube-scheduler's own role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: snugpack-extender
+  labels:
+    {{- include "snugpack.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+{{- /* The built-in roles follow the cluster's version, as the scheduler's image does. */}}
+{{- range $name, $role := dict
+  "snugpack-extender" "snugpack-extender"
+  "snugpack-kube-scheduler" "system:kube-scheduler"
+  "snugpack-volume-scheduler" "system:volume-scheduler" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "snugpack.labels" $ | nindent 4 }}
+{{ include "snugpack.grant" (list $ "snugpack-scheduler" "ClusterRole" $role) }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack-scheduler") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snugpack-scheduler]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack-scheduler") | nindent 2 }}
+{{ include "snugpack.grant" (list . "snugpack-scheduler" "Role" "snugpack-scheduler") }}
+{{- end }}

@@ -1,0 +1,26 @@
+# snugpack fills these at run time. The chart makes them, empty, so that uninstalling removes them
+# and upgrading leaves their content alone.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack-pools") | nindent 2 }}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack-reconciler") | nindent 2 }}
+{{- if .Values.scheduler.enabled }}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  {{- include "snugpack.metadata" (list . "snugpack-scheduler") | nindent 2 }}
+{{- end }}
+{{- if ne .Values.certificates.source "secret" }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "snugpack.metadata" (list . (include "snugpack.secretName" .)) | nindent 2 }}
+type: Opaque
+{{- end }}

@@ -1,0 +1,47 @@
+{{- $source := .Files.Get "files/webhooks.yaml" | fromYaml }}
+{{- $excluded := first $source.common.namespaceSelector.matchExpressions }}
+{{- $_ := set $excluded "values" (append $excluded.values .Release.Namespace | uniq) }}
+{{- range .Values.server.failClosedNamespaces }}
+{{- if has . $excluded.values }}
+{{- fail (printf "server.failClosedNamespaces: %s cannot fail closed, or the cluster could not recover from an outage of snugpack" .) }}
+{{- end }}
+{{- end }}
+{{- /* Shadow mode never refuses a pod. */}}
+{{- $closed := eq .Values.mode "shadow" | ternary list .Values.server.failClosedNamespaces }}
+{{- $client := dict "service" (dict "name" "snugpack" "namespace" .Release.Namespace "port" .Values.server.servicePort) }}
+{{- if eq .Values.certificates.source "secret" }}
+{{- if not (contains "-----BEGIN CERTIFICATE-----" .Values.certificates.caBundle) }}
+{{- fail "certificates.caBundle must be the CA's PEM text when certificates.source is secret: use --set-file certificates.caBundle=ca.crt" }}
+{{- end }}
+{{- $_ := set $client "caBundle" (b64enc .Values.certificates.caBundle) }}
+{{- end }}
+
+{{- range $kind, $listed := $source.configurations }}
+{{- $webhooks := list }}
+{{- range $listed }}
+{{- $webhook := merge (omit . "path") (deepCopy $source.common) }}
+{{- $_ := set $webhook "clientConfig" (merge (dict "service" (dict "path" .path)) (deepCopy $client)) }}
+{{- $webhooks = append $webhooks $webhook }}
+{{- if and $closed (eq .path "/mutate/pods") }}
+{{- $strict := merge (dict "name" (print "required." .name) "failurePolicy" "Fail") (deepCopy $webhook) }}
+{{- range $operator, $selector := dict "In" $strict.namespaceSelector "NotIn" $webhook.namespaceSelector }}
+{{- $term := dict "key" "kubernetes.io/metadata.name" "operator" $operator "values" $closed }}
+{{- $_ := set $selector "matchExpressions" (append $selector.matchExpressions $term) }}
+{{- end }}
+{{- $webhooks = append $webhooks $strict }}
+{{- end }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: snugpack
+  labels:
+    {{- include "snugpack.labels" $ | nindent 4 }}
+  {{- if eq $.Values.certificates.source "certManager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/snugpack
+  {{- end }}
+webhooks:
+  {{- toYaml $webhooks | nindent 2 }}
+{{- end }}

@@ -1,0 +1,104 @@
+# enforce, or shadow: compute and count, but change no placement, pod or slice.
+mode: enforce
+
+# The rest of snugpack's config file: pools, packing, routing, admission. It reloads without a restart.
+config: {}
+
+image:
+  # Where you pushed the image that the Dockerfile builds.
+  repository: snugpack
+  # Default: the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The admission webhooks, with the reconciler as a sidecar.
+server:
+  replicas: 2
+  port: 8443
+  servicePort: 443
+  # For clusters whose API server cannot reach pod addresses, such as EKS with an overlay network.
+  hostNetwork: false
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  # Namespaces in which no pod can be created while snugpack is down, so that snugpack.dev/needs always holds.
+  failClosedNamespaces: []
+
+reconciler:
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 2Gi}
+
+# A second kube-scheduler, named snugpack, for namespaces labelled snugpack.dev/schedule=true.
+scheduler:
+  enabled: true
+  replicas: 2
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # Default: the cluster's version.
+    tag: ""
+    digest: ""
+    pullPolicy: IfNotPresent
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 4Gi}
+
+# Runs beside each scheduler replica, on loopback.
+extender:
+  port: 8443
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 2Gi}
+
+# The webhooks' serving certificate.
+certificates:
+  # builtin: snugpack issues and renews it. certManager: cert-manager does. secret: you do.
+  source: builtin
+  # builtin: how long API servers and kubelets get to see each step of a change of CA.
+  propagationSeconds: 600
+  # certManager: your issuer, such as {kind: ClusterIssuer, name: internal}. Default: a CA of its own.
+  issuerRef: {}
+  # secret: a Secret with tls.crt and tls.key for snugpack.<namespace>.svc, and the CA's PEM text.
+  secretName: ""
+  caBundle: ""
+
+# FlowSchemas that keep a noisy tenant from starving snugpack's API calls.
+flowControl:
+  enabled: true
+
+# A Job that removes hints and published Services after `helm uninstall`.
+cleanup:
+  enabled: true
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers. An empty list admits any source to those ports.
+  webhookFrom: []
+  metricsFrom: []
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # Added to all three, for your Prometheus to select them by.
+  labels: {}
+
+# For every pod.
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# On OpenShift, set runAsUser, runAsGroup and fsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
