@@ -15,12 +15,14 @@ def step(files, now, trusted_for=timedelta(0), hosts=(HOST,)):
     return next_step(files, hosts=hosts, now=now, trusted_for=trusted_for, propagation=PROPAGATION)
 
 
-def settled(files, now, **options):
+def settled(files, now, trusted_for=timedelta(0), hosts=(HOST,)):
     """Take every step that needs no waiting."""
     for _ in range(4):
-        if (taken := step(files, now, **options)) is None:
+        if (taken := step(files, now, trusted_for, hosts)) is None:
             return files
         files = {**files, **taken.files}
+        if "ca.crt" in taken.files:
+            trusted_for = timedelta(0)
     raise AssertionError("renewal does not settle")
 
 
