@@ -1,0 +1,121 @@
+"""From JSON or YAML to typed objects, forgiving what people type and refusing what would exhaust us.
+
+Files spell the same value in many ways: `cpu: 0.5`, `replicas: "3"`, `labels: null`. So every scalar
+becomes text, nulls are dropped, and the target type alone decides what is a number. One consequence:
+a field typed `int | str` may receive "8080" for 8080.
+"""
+
+from collections.abc import Hashable
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+import yaml
+
+from snugpack.core.errors import InputError
+
+T = TypeVar("T")
+
+MAX_DEPTH = 100  # The deepest real objects, schemas inside CRDs, reach about 40 levels.
+MAX_ALIASED_VALUES = 1_000_000
+
+
+def from_json(data: bytes | bytearray | msgspec.Raw, kind: type[T]) -> T:
+    """Decode only the fields that `kind` declares."""
+    try:
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except msgspec.ValidationError:
+            return from_data(msgspec.json.decode(data), kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise _too_deep() from None
+
+
+def from_data(data: object, kind: type[T]) -> T:
+    """Convert parsed JSON or YAML to `kind`."""
+    try:
+        return msgspec.convert(_as_text(data, MAX_DEPTH), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("`$.", "`")) from None
+
+
+def _as_text(data: object, depth: int) -> object:
+    if isinstance(data, str):
+        return data
+    if not depth:
+        raise _too_deep()
+    if isinstance(data, dict):
+        return {key: _as_text(value, depth - 1) for key, value in data.items() if value is not None}
+    if isinstance(data, list | tuple):
+        return [_as_text(value, depth - 1) for value in data if value is not None]
+    if isinstance(data, bool | int | float):
+        return str(data).lower()
+    return data
+
+
+def _too_deep() -> InputError:
+    return InputError(f"nested deeper than {MAX_DEPTH} levels")
+
+
+class _TextLoader(yaml.CSafeLoader):
+    """Keeps scalars as they were typed, so `1.10`, `010` and `no` survive as label values."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [entry for entry in resolvers if entry[0].endswith((":null", ":merge"))]
+        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen: dict[str, yaml.Node] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value == "<<":
+                continue
+            first = seen.setdefault(key.value, value)
+            if first is not value and first.value != value.value:
+                raise InputError(f"line {key.start_mark.line + 1}: the key {key.value!r} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def yaml_documents(text: str) -> list[tuple[int, Any]]:
+    """Each document that is not empty, with the line it starts on. Scalars are text."""
+    try:
+        _check_limits(text)
+        loader = _TextLoader(text)
+        documents = []
+        while loader.check_node():
+            node = loader.get_node()
+            if node is not None and (data := loader.construct_document(node)) is not None:
+                documents.append((node.start_mark.line + 1, data))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"line {line}: not valid YAML or JSON: {error.problem}") from None
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as from `!!int x`
+        raise InputError(f"not valid YAML or JSON: {' '.join(str(error).split())}") from None
+    return documents
+
+
+def _check_limits(text: str) -> None:
+    """Measure nesting and what aliases expand to, before anything recurses or expands."""
+    open_collections: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    values = aliased = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        values += 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            sizes[anchor] = values - start
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in open_collections):
+                raise InputError(f"line {line}: an alias refers to itself")
+            values += sizes.get(event.anchor, 0)
+            aliased += sizes.get(event.anchor, 0)
+        if len(open_collections) > MAX_DEPTH:
+            raise InputError(f"line {line}: {_too_deep()}")
+        if aliased > MAX_ALIASED_VALUES:
+            raise InputError(f"line {line}: aliases expand to over {MAX_ALIASED_VALUES:,} values")

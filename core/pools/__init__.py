@@ -1,0 +1,1 @@
+"""Node pools: groups of nodes that an autoscaler grows and shrinks together."""

@@ -1,0 +1,44 @@
+"""Workloads: the objects that stamp out pods from a template, and how many they ask for."""
+
+from msgspec.structs import replace
+
+from snugpack.core.objects import Metadata, Model, Pod
+
+WORKLOAD_KINDS = frozenset(
+    {"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob"}
+)
+
+
+class _JobTemplate(Model, frozen=True):
+    spec: "WorkloadSpec | None" = None
+
+
+class WorkloadSpec(Model, frozen=True):
+    template: Pod = Pod()
+    replicas: int | None = None
+    parallelism: int = 1
+    completions: int | None = None
+    job_template: _JobTemplate = _JobTemplate()
+
+
+class Workload(Model, frozen=True):
+    """Any of `WORKLOAD_KINDS`. Items of an API list carry no `kind`."""
+
+    kind: str = ""
+    metadata: Metadata = Metadata()
+    spec: WorkloadSpec = WorkloadSpec()
+
+    @property
+    def pod(self) -> Pod:
+        """The template, under the workload's name and namespace."""
+        template = (self.spec.job_template.spec or self.spec).template
+        named = replace(template.metadata, name=self.metadata.name, namespace=self.metadata.namespace)
+        return replace(template, metadata=named)
+
+    @property
+    def replicas(self) -> int:
+        """How many pods run at once. For a DaemonSet this is one, on each node."""
+        spec = self.spec.job_template.spec or self.spec
+        if spec.replicas is not None:
+            return spec.replicas
+        return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)

@@ -1,0 +1,90 @@
+"""Kubernetes objects as parsed JSON, with defaults that a real API server accepts."""
+
+from snugpack.core.decoding import from_data
+from snugpack.core.objects import Node, Pod
+
+
+def node(name="n0", cpu="4", memory="16Gi", *, zone=None, labels=None, taints=(), **extended):
+    labels = {"kubernetes.io/hostname": name} | (labels or {})
+    if zone:
+        labels["topology.kubernetes.io/zone"] = zone
+    room = {"cpu": str(cpu), "memory": memory, "pods": "110"} | _resources(extended)
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"taints": list(taints)},
+        "status": {
+            "allocatable": room,
+            "capacity": room,
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
+    }
+
+
+def pod(
+    name="p0",
+    cpu="1",
+    memory="1Gi",
+    *,
+    gpu=None,
+    namespace="default",
+    labels=None,
+    annotations=None,
+    owner=None,
+    owner_kind="ReplicaSet",
+    **spec,
+):
+    """Other keywords go into the spec as they are, such as `nodeName="n0"`."""
+    requests = _resources({"cpu": cpu, "memory": memory, "gpu": gpu})
+    container = {
+        "name": "app",
+        "image": "app",
+        "resources": {"requests": requests, "limits": _resources({"gpu": gpu})},
+    }
+    metadata = {
+        "name": name,
+        "namespace": namespace,
+        "labels": labels or {},
+        "annotations": annotations or {},
+    }
+    if owner:
+        metadata["ownerReferences"] = [
+            {"apiVersion": "apps/v1", "kind": owner_kind, "name": owner, "uid": owner, "controller": True}
+        ]
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {"containers": [container]} | spec,
+    }
+
+
+def workload(kind="Deployment", name="web", replicas=1, namespace="default", **pod_arguments):
+    made = pod(name, **({"labels": {"app": name}} | pod_arguments))
+    labels = made["metadata"]["labels"]
+    template = {
+        "metadata": {"labels": labels, "annotations": made["metadata"]["annotations"]},
+        "spec": made["spec"],
+    }
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    if kind != "DaemonSet":
+        spec["replicas"] = replicas
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": spec,
+    }
+
+
+def typed_node(*arguments, **keywords):
+    return from_data(node(*arguments, **keywords), Node)
+
+
+def typed_pod(*arguments, **keywords):
+    return from_data(pod(*arguments, **keywords), Pod)
+
+
+def _resources(amounts):
+    return {"nvidia.com/gpu" if n == "gpu" else n: str(a) for n, a in amounts.items() if a is not None}
