@@ -78,6 +78,55 @@ def workload(kind="Deployment", name="web", replicas=1, namespace="default", **p
     }
 
 
+def service(name="web", routing="Capped", *, namespace="default", annotations=None, **spec):
+    """It selects `app: <name>`. Other keywords go into the spec as they are."""
+    labels = {"snugpack.dev/routing": routing} if routing else {}
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {
+            "name": name,
+            "namespace": namespace,
+            "labels": labels,
+            "annotations": annotations or {},
+        },
+        "spec": {"selector": {"app": name}, "ports": [{"name": "http", "port": 80}]} | spec,
+    }
+
+
+def endpoint(name, zone, hint=(), **conditions):
+    made = {
+        "addresses": ["10.1.0.1"],
+        "conditions": {"ready": True} | conditions,
+        "targetRef": {"kind": "Pod", "name": name, "uid": name},
+    }
+    if zone:
+        made["zone"] = zone
+    if hint:
+        made["hints"] = {"forZones": [{"name": each} for each in hint]}
+    return made
+
+
+def endpoints(**per_zone):
+    """`endpoints(a=2, b=1)` makes a0, a1 and b0."""
+    return [endpoint(f"{zone}{i}", zone) for zone, count in per_zone.items() for i in range(count)]
+
+
+def endpoint_slice(members, service="web", suffix="1", *, family="IPv4", ports=("http",), routing="Capped"):
+    labels = {
+        "kubernetes.io/service-name": service,
+        "endpointslice.kubernetes.io/managed-by": "endpointslice-controller.k8s.io",
+    } | ({"snugpack.dev/routing": routing} if routing else {})
+    return {
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {"name": f"{service}-{suffix}", "namespace": "default", "labels": labels},
+        "addressType": family,
+        "endpoints": list(members),
+        "ports": [{"name": name, "port": 8080 + i} for i, name in enumerate(ports)],
+    }
+
+
 def typed_node(*arguments, **keywords):
     return from_data(node(*arguments, **keywords), Node)
 

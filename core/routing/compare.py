@@ -1,0 +1,92 @@
+"""What each algorithm would do for some zones, or for a live Service, once it is written as hints."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from snugpack.core.errors import InputError
+from snugpack.core.routing.algorithm import NoAllocationError
+from snugpack.core.routing.baselines import Auto
+from snugpack.core.routing.hints import hintable_groups, layout_of
+from snugpack.core.routing.objects import EndpointSlice, Service
+from snugpack.core.routing.registry import ALGORITHMS
+from snugpack.core.routing.request import Defaults, capped_at, read_request
+from snugpack.core.routing.shares import ZoneCapacity
+from snugpack.core.routing.slices import current_hints, ready_endpoints, slice_traffic
+from snugpack.core.routing.traffic import Traffic, hinted_traffic, model_traffic
+from snugpack.core.routing.zones import NO_HINT, Region, Zone, zones_of
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    traffic: Traffic
+    """What kube-proxy would do with the hints."""
+    weighted: Traffic
+    """What a proxy that honoured the algorithm's weights would do."""
+    reason: str = ""
+    """Why there would be no hints, if so."""
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceComparison:
+    zones: list[Zone]
+    max_overload: Fraction
+    today: Traffic
+    outcomes: dict[str, Outcome]
+
+
+def compare_zones(
+    zones: Sequence[Zone], max_overload: Fraction, names: Iterable[str] = ALGORITHMS
+) -> dict[str, Outcome]:
+    region = Region(zones)
+    outcomes = {}
+    for name in names:
+        algorithm = capped_at(name, max_overload)
+        weighted = model_traffic(zones, algorithm.create_slice_groups(zones).values())
+        try:
+            layout = layout_of(hintable_groups(algorithm, region))
+            outcomes[algorithm.name] = Outcome(hinted_traffic(zones, layout), weighted)
+        except NoAllocationError as error:
+            outcomes[algorithm.name] = Outcome(_unhinted(zones), weighted, str(error))
+    return outcomes
+
+
+def compare_service(
+    service: Service,
+    slices: Sequence[EndpointSlice],
+    capacity: ZoneCapacity,
+    defaults: Defaults,
+    names: Iterable[str] = ALGORITHMS,
+) -> ServiceComparison | None:
+    """Compare on the Service's own cap and shares. None if no endpoint is ready or no zone sends traffic."""
+    try:
+        request = read_request(service, defaults)
+        cap, shares = request.max_overload, capacity.shares(request.shares)
+    except InputError:
+        cap, shares = defaults.max_overload, capacity.shares(defaults.shares)
+    today = slice_traffic(shares, slices, current_hints(slices))
+    if today is None:
+        return None
+    endpoints = ready_endpoints(slices)
+    zones = zones_of(shares, endpoints)
+    outcomes = compare_zones(zones, cap, names)
+    if "Auto" in outcomes:
+        outcomes["Auto"] = _live_auto(zones, endpoints, capacity)
+    return ServiceComparison(zones, cap, today, outcomes)
+
+
+def _live_auto(zones: list[Zone], endpoints: Counter[str], capacity: ZoneCapacity) -> Outcome:
+    """Auto plans by CPU whatever the real shares are, and gives up on one node with no zone."""
+    try:
+        if capacity.unzoned:
+            raise NoAllocationError("a ready node has no zone label")
+        groups = hintable_groups(Auto(), Region(zones_of(capacity.cpu, endpoints)))
+    except NoAllocationError as error:
+        return Outcome(_unhinted(zones), _unhinted(zones), str(error))
+    traffic = hinted_traffic(zones, layout_of(groups))
+    return Outcome(traffic, traffic)
+
+
+def _unhinted(zones: Sequence[Zone]) -> Traffic:
+    return hinted_traffic(zones, +Counter({(zone.name, NO_HINT): zone.endpoints for zone in zones}))

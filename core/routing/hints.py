@@ -1,0 +1,107 @@
+"""From an algorithm's groups to a hint for each endpoint, changing as few hints as possible.
+
+kube-proxy has no weights, so an endpoint is hinted for every zone that has any weight for its group.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from snugpack.core.routing.algorithm import Algorithm, NoAllocationError, label_groups
+from snugpack.core.routing.capped import Capped, draft_of
+from snugpack.core.routing.shares import Shares
+from snugpack.core.routing.zones import (
+    MAX_HINT_ZONES,
+    NO_ZONE,
+    Hint,
+    Layout,
+    Region,
+    SliceGroup,
+    zones_of,
+)
+
+
+class Member(NamedTuple):
+    """A ready endpoint, with the hint that it has now."""
+
+    key: str
+    zone: str
+    hint: Hint
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """The group of each member by its key or, if there are to be no hints, the reason."""
+
+    groups: dict[str, SliceGroup] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    reason: str = ""
+
+    def hint(self, key: str) -> Hint:
+        return Hint(self.groups[self.labels[key]].weights if key in self.labels else ())
+
+
+def assign(algorithm: Algorithm, shares: Shares, members: Sequence[Member]) -> Assignment:
+    """Hint every member. Where some must change, those early in `members` keep their hints."""
+    if not members:
+        return Assignment()
+    region = Region(zones_of(shares, Counter(member.zone for member in members)))
+    try:
+        groups = hintable_groups(algorithm, region)
+    except NoAllocationError as error:
+        return Assignment(reason=str(error))
+    if isinstance(algorithm, Capped):
+        current = Counter((member.zone, member.hint) for member in members)
+        groups = label_groups(draft_of(algorithm.nearest(region, layout_of(groups), current)))
+    return Assignment(groups, _seat(groups, members))
+
+
+def hintable_groups(algorithm: Algorithm, region: Region) -> dict[str, SliceGroup]:
+    """The algorithm's groups, each with weights for 1 to 8 real zones. Raises NoAllocationError."""
+    groups = algorithm.allocate(region)
+    hintable = {}
+    for label, group in groups.items():
+        weights = {zone: weight for zone, weight in group.weights.items() if zone != NO_ZONE}
+        if len(weights) > MAX_HINT_ZONES:
+            raise NoAllocationError(f"a hint would name more than {MAX_HINT_ZONES} zones, the most allowed")
+        weights = weights or {_cheapest_host(region, groups, group.size): Fraction(1)}
+        hintable[label] = SliceGroup(group.members, weights)
+    return hintable
+
+
+def layout_of(groups: Mapping[str, SliceGroup]) -> Layout:
+    layout: Layout = Counter()
+    for group in groups.values():
+        layout.update({(home, Hint(group.weights)): count for home, count in group.members.items()})
+    return layout
+
+
+def _cheapest_host(region: Region, groups: Mapping[str, SliceGroup], guests: int) -> str:
+    """The zone that loses the least in-zone traffic by also using endpoints that have no zone."""
+
+    def loss(zone: str) -> Fraction:
+        serving = [group for group in groups.values() if zone in group.weights]
+        size = sum(group.size for group in serving)
+        local = sum(group.members.get(zone, 0) for group in serving)
+        return Fraction(region.nodes[zone] * local * guests, size * (size + guests))
+
+    return min((zone for zone in region.names if region.nodes[zone]), key=loss)
+
+
+def _seat(groups: Mapping[str, SliceGroup], members: Sequence[Member]) -> dict[str, str]:
+    """Seat first the members whose hint has a place, then the rest in the places left for their zone."""
+    places: dict[str, dict[Hint, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for label, group in groups.items():
+        for home, count in group.members.items():
+            places[home][Hint(group.weights)] += [label] * count
+
+    labels = {}
+    for member in members:
+        if seats := places[member.zone].get(member.hint):
+            labels[member.key] = seats.pop()
+    for member in members:
+        if member.key not in labels:
+            labels[member.key] = next(filter(None, places[member.zone].values())).pop()
+    return labels

@@ -1,0 +1,130 @@
+"""What a Service asks of us through its label and annotations, and what in its spec stands in the way."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from snugpack.core.errors import InputError
+from snugpack.core.routing.algorithm import Algorithm
+from snugpack.core.routing.capped import Capped
+from snugpack.core.routing.objects import Service
+from snugpack.core.routing.registry import new_algorithm
+from snugpack.core.routing.shares import Basis, Shares
+
+ROUTING_LABEL = "snugpack.dev/routing"
+MAX_OVERLOAD_ANNOTATION = "snugpack.dev/max-overload"
+SHARES_ANNOTATION = "snugpack.dev/zone-shares"
+OVERRIDE_ANNOTATION = "snugpack.dev/override-topology"
+PUBLISH_ANNOTATION = "snugpack.dev/publish"
+TOPOLOGY_MODE_ANNOTATION = "service.kubernetes.io/topology-mode"
+_OLD_TOPOLOGY_MODE_ANNOTATION = "service.kubernetes.io/topology-aware-hints"
+
+_NUMBER = r"([0-9]{1,9}(?:\.[0-9]{1,6})?|\.[0-9]{1,6})\s*(%?)"
+_OVERLOAD = re.compile(_NUMBER)
+_STATED_SHARE = re.compile(rf"([\w.-]{{1,63}})\s*=\s*{_NUMBER}")
+_SHARE_SCALE = 10**6
+_QUOTED_LENGTH = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Defaults:
+    """What holds for a Service that has no annotations."""
+
+    max_overload: Fraction = Fraction(1, 5)
+    shares: Basis = "cpu"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    algorithm: Algorithm
+    max_overload: Fraction
+    shares: Basis | Shares
+
+
+def read_request(service: Service, defaults: Defaults) -> Request:
+    """Raises InputError for a bad label or annotation. No label is read as asking for Capped."""
+    annotations = service.metadata.annotations
+    place = f"annotation {MAX_OVERLOAD_ANNOTATION}"
+    try:
+        text = annotations.get(MAX_OVERLOAD_ANNOTATION)
+        cap = defaults.max_overload if text is None else parse_overload(text)
+        place = f"annotation {SHARES_ANNOTATION}"
+        shares = parse_shares(annotations.get(SHARES_ANNOTATION, defaults.shares))
+        place = f"label {ROUTING_LABEL}"
+        algorithm = capped_at(service.metadata.labels.get(ROUTING_LABEL, "Capped"), cap)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return Request(algorithm, cap, shares)
+
+
+def capped_at(name: str, max_overload: Fraction) -> Algorithm:
+    """The named algorithm with its defaults. Only Capped takes the cap."""
+    algorithm = new_algorithm(name)
+    return Capped(max_overload) if isinstance(algorithm, Capped) else algorithm
+
+
+def switch(service: Service, annotation: str) -> bool:
+    """An annotation that is "true" or "false". Raises InputError for anything else."""
+    text = service.metadata.annotations.get(annotation, "false")
+    if text.strip().lower() not in ("true", "false"):
+        raise InputError(f'annotation {annotation}: {_quote(text)} is neither "true" nor "false"')
+    return text.strip().lower() == "true"
+
+
+def parse_overload(text: str) -> Fraction:
+    """`20%` or `0.2`. A bare `20` is refused: read as 2,000%, a slip would lift the cap."""
+    match = _OVERLOAD.fullmatch(text.strip())
+    if match and match[2]:
+        return Fraction(match[1]) / 100
+    if match and Fraction(match[1]) < 1:
+        return Fraction(match[1])
+    raise InputError(f"{_quote(text)} is not a percentage such as 20%")
+
+
+def parse_shares(text: str) -> Basis | Shares:
+    """`cpu`, `nodes`, or weights such as `zone-a=50,zone-b=30,zone-c=20`."""
+    if (word := text.strip().lower()) in ("cpu", "nodes"):
+        return "cpu" if word == "cpu" else "nodes"
+    shares: dict[str, int] = {}
+    for part in text.strip().removesuffix(",").split(","):
+        match = _STATED_SHARE.fullmatch(part.strip())
+        if not match:
+            raise InputError(f"{_quote(part)} is not cpu, nodes or a share such as zone-a=50")
+        if match[1] in shares:
+            raise InputError(f"zone {match[1]} is given twice")
+        shares[match[1]] = int(Fraction(match[2]) * _SHARE_SCALE)
+    if not any(shares.values()):
+        raise InputError("every share is 0")
+    return shares
+
+
+def topology_mode(service: Service) -> str:
+    """The annotation's value in lower case. As in Kubernetes, its former name wins."""
+    annotations = service.metadata.annotations
+    return annotations.get(
+        _OLD_TOPOLOGY_MODE_ANNOTATION, annotations.get(TOPOLOGY_MODE_ANNOTATION, "")
+    ).lower()
+
+
+def native_setting(service: Service) -> str:
+    """The setting by which the Service has already told Kubernetes what to do about zones, if any."""
+    if (mode := topology_mode(service)) in ("auto", "disabled"):
+        return f"topology-mode: {mode.capitalize()}"
+    if service.spec.traffic_distribution:
+        return f"trafficDistribution: {service.spec.traffic_distribution}"
+    return ""
+
+
+def obstacle(service: Service) -> str:
+    """Why zone hints on the Service's own slices could have no effect, if that is so."""
+    if service.spec.type == "ExternalName" or not service.spec.selector:
+        return "it has no selector, so Kubernetes' controller does not write its slices"
+    if service.spec.cluster_ip == "None":
+        return "it is headless, so kube-proxy does not route it"
+    if service.spec.internal_traffic_policy == "Local":
+        return "internalTrafficPolicy: Local keeps its traffic on the node, ahead of any zone hint"
+    return ""
+
+
+def _quote(text: str) -> str:
+    return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "…")

@@ -1,0 +1,83 @@
+"""The decision for one labelled Service. The webhook and the reconciler both take it here, so they agree."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from snugpack.core.errors import InputError
+from snugpack.core.routing import request as asks
+from snugpack.core.routing.objects import EndpointSlice, Service
+from snugpack.core.routing.shares import ZoneCapacity
+from snugpack.core.routing.slices import NO_HINTS, Hints, SlicePlan, plan_slices, slice_traffic
+
+
+class Notice(NamedTuple):
+    """Something the Service's owner should know. The message holds no counts, so it is said only once."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    plan: SlicePlan | None
+    """None means that the slices are Kubernetes' to hint, and must be left as they are."""
+    notices: tuple[Notice, ...] = ()
+
+
+def decide(
+    service: Service,
+    slices: Sequence[EndpointSlice],
+    current: Hints,
+    capacity: ZoneCapacity,
+    defaults: asks.Defaults,
+) -> Decision:
+    """What the Service's native slices should say."""
+    setting = asks.native_setting(service)
+    try:
+        override = asks.switch(service, asks.OVERRIDE_ANNOTATION)
+    except InputError as error:
+        return Decision(None if setting else NO_HINTS, (_invalid(error),))
+    if setting and not override:
+        advice = f'Remove it, or set the annotation {asks.OVERRIDE_ANNOTATION}: "true".'
+        return Decision(
+            None, (Notice("RoutingConflict", f"Left alone: the Service sets {setting}. {advice}"),)
+        )
+    if why := asks.obstacle(service):
+        return Decision(NO_HINTS, (Notice("RoutingNotApplicable", f"No zone hints: {why}."),))
+
+    plan, notices = route(service, slices, current, capacity, defaults)
+    if service.spec.external_traffic_policy == "Local":
+        message = (
+            "externalTrafficPolicy: Local comes before zone hints, so the cap covers in-cluster traffic only."
+        )
+        notices += (Notice("ExternalTrafficNotRouted", message),)
+    return Decision(plan, notices)
+
+
+def route(
+    service: Service,
+    slices: Sequence[EndpointSlice],
+    current: Hints,
+    capacity: ZoneCapacity,
+    defaults: asks.Defaults,
+) -> tuple[SlicePlan, tuple[Notice, ...]]:
+    """Run the Service's algorithm on its endpoints, whatever Kubernetes itself is told to do with them."""
+    try:
+        request = asks.read_request(service, defaults)
+    except InputError as error:
+        return SlicePlan({}, slice_traffic(capacity.shares(defaults.shares), slices, {})), (_invalid(error),)
+    plan = plan_slices(request.algorithm, capacity.shares(request.shares), slices, current)
+    return plan, tuple(_notices(request, plan, capacity))
+
+
+def _notices(request: asks.Request, plan: SlicePlan, capacity: ZoneCapacity) -> Iterator[Notice]:
+    if plan.reason:
+        yield Notice("NoZoneHints", f"No zone hints from {request.algorithm.name}: {plan.reason}.")
+    if not isinstance(request.shares, str) and (absent := sorted(set(request.shares) - set(capacity.nodes))):
+        message = f"{asks.SHARES_ANNOTATION} names zones with no ready worker node: {', '.join(absent)}."
+        yield Notice("ZoneShareIgnored", message)
+
+
+def _invalid(error: InputError) -> Notice:
+    return Notice("InvalidRouting", f"No zone hints: {error}.")

@@ -1,0 +1,48 @@
+"""How much of a Service's traffic each zone is assumed to send."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from snugpack.core.objects import Node
+from snugpack.core.resources import Quantity
+
+Shares = Mapping[str, int]
+"""Whole weights by zone. A zone's share is its weight over their sum."""
+
+Basis = Literal["cpu", "nodes"]
+
+_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_NANO_PER_MILLI = 10**6
+
+
+@dataclass(frozen=True, slots=True)
+class ZoneCapacity:
+    """The ready worker nodes of each zone: their allocatable millicores and their number."""
+
+    cpu: Shares
+    nodes: Shares
+    unzoned: int = 0
+
+    @classmethod
+    def of(cls, nodes: Iterable[Node]) -> "ZoneCapacity":
+        workers = Counter(
+            (node.zone, node.status.allocatable.get("cpu", "0"))
+            for node in nodes
+            if node.ready and not any(label in node.metadata.labels for label in _CONTROL_PLANE_LABELS)
+        )
+        millicores: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
+        for (zone, cpu), count in workers.items():
+            millicores[zone] += count * Quantity.parse(cpu).nano // _NANO_PER_MILLI
+            counts[zone] += count
+        del millicores[""]
+        unzoned = counts.pop("", 0)
+        return cls(dict(+millicores), dict(counts), unzoned)
+
+    def shares(self, basis: Basis | Shares) -> Shares:
+        """Shares by CPU, by node count, or as stated. A stated zone without a ready worker sends nothing."""
+        if isinstance(basis, str):
+            return self.cpu if basis == "cpu" else self.nodes
+        return {zone: weight for zone, weight in basis.items() if weight and zone in self.nodes}
