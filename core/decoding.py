@@ -19,6 +19,14 @@ MAX_DEPTH = 100  # The deepest real objects, schemas inside CRDs, reach about 40
 MAX_ALIASED_VALUES = 1_000_000
 
 
+def text_of(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
 def from_json(data: bytes | bytearray | msgspec.Raw, kind: type[T]) -> T:
     """Decode only the fields that `kind` declares."""
     try:

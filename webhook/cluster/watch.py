@@ -1,0 +1,163 @@
+"""List, then watch, for ever, and know at each moment whether what we hold can be trusted.
+
+A quiet watch and a dead one look alike, so each request asks the server to end it after a few
+seconds: a clean end proves that we have seen everything, and a longer silence that the stream is dead.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Generic, Protocol, TypeVar
+
+import aiohttp
+import msgspec
+import structlog
+from prometheus_client import Counter, Gauge
+
+from snugpack.core.decoding import from_json
+from snugpack.core.objects import BriefMetadata, Model
+from snugpack.webhook.cluster.api import Api, ApiError, Status
+from snugpack.webhook.cluster.backoff import backoff
+
+WATCH_SECONDS = 10
+SILENCE_SECONDS = WATCH_SECONDS + 4
+GRACE_SECONDS = 3  # How long a view stays trusted once its watch is known to be broken.
+MAX_EVENT_BYTES = 32 * 2**20  # etcd stores at most 1.5 MiB by default; JSON can be a few times that.
+
+_STREAM = aiohttp.ClientTimeout(connect=5, sock_read=SILENCE_SECONDS)
+_READ_BYTES = 2**19  # Bounds the work between two turns of the event loop.
+
+_FRESH = Gauge("snugpack_view_fresh", "1 while the view of a resource is current, else 0", ["resource"])
+_LISTS = Counter("snugpack_view_lists_total", "Full lists taken", ["resource"])
+_FAILURES = Counter("snugpack_view_failures_total", "Lists and watches that failed", ["resource"])
+
+log = structlog.get_logger()
+
+
+class Watched(Protocol):
+    @property
+    def metadata(self) -> BriefMetadata: ...
+
+
+T = TypeVar("T", bound=Watched)
+Item = TypeVar("Item")
+
+
+class Store(Protocol[Item]):
+    def put(self, item: Item) -> None: ...
+
+    def drop(self, item: Item) -> None: ...
+
+    async def replace(self, pages: AsyncIterator[list[Item]]) -> None:
+        """Hold exactly these items. Show none of them unless all pages arrive."""
+
+
+class _Event(msgspec.Struct, Generic[Item], gc=False):
+    type: str
+    object: Item
+
+
+class _Bookmark(Model, frozen=True):
+    metadata: BriefMetadata = BriefMetadata()
+
+
+class Watch(Generic[T]):
+    def __init__(self, api: Api, path: str, kind: type[T], store: Store[T], **query: str) -> None:
+        self.resource = path.rpartition("/")[2]
+        self.synced = asyncio.Event()
+        self._api, self._path, self._kind, self._store, self._query = api, path, kind, store, query
+        self._decoder: msgspec.json.Decoder[_Event[T]] = msgspec.json.Decoder(_Event[kind])  # type: ignore[valid-type]
+        self._version = ""
+        self._trusted_until = 0.0
+        _FRESH.labels(self.resource).set_function(lambda: self.fresh)
+
+    @property
+    def fresh(self) -> bool:
+        return time.monotonic() < self._trusted_until
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            try:
+                if not self._version:
+                    await self._list(trusted=not failures or not self.synced.is_set())
+                # After a failure, a short watch reads what we missed before the view is trusted again.
+                await self._follow(1 if failures else WATCH_SECONDS, trusted=not failures)
+                failures = 0
+            except Exception as error:
+                failures += 1
+                await asyncio.sleep(backoff(failures, self._note(error)))
+
+    def _note(self, error: Exception) -> float:
+        """Take note of a failure. Returns how long the server asked us to wait."""
+        self._trusted_until = min(self._trusted_until, time.monotonic() + GRACE_SECONDS)
+        _FAILURES.labels(self.resource).inc()
+        if not isinstance(error, ApiError):
+            log.exception("watch hit an event it cannot apply; listing again", resource=self.resource)
+            self._version = ""
+            return 0
+        log.warning("watch failed", resource=self.resource, error=str(error))
+        # "Too large" means that the server is behind us, as after etcd was restored from a backup.
+        if error.status == 410 or "Too large resource version" in str(error):
+            self._version = ""
+        return error.retry_after
+
+    def _trust(self) -> None:
+        self._trusted_until = time.monotonic() + SILENCE_SECONDS
+
+    async def _list(self, trusted: bool) -> None:
+        version = ""
+
+        async def pages() -> AsyncIterator[list[T]]:
+            nonlocal version
+            async for page in self._api.pages(self._path, self._kind, **self._query):
+                version = page.metadata.resource_version
+                yield page.items
+
+        await self._store.replace(pages())
+        self._version = version
+        _LISTS.labels(self.resource).inc()
+        if trusted:
+            self._trust()
+        self.synced.set()
+
+    async def _follow(self, seconds: int, trusted: bool) -> None:
+        query = self._query | {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": str(seconds),
+        }
+        started, rest = time.monotonic(), b""
+        async with self._api.request("GET", self._path, query, timeout=_STREAM) as response:
+            while chunk := await response.content.read(_READ_BYTES):
+                *lines, rest = (rest + chunk).split(b"\n")
+                if len(rest) > MAX_EVENT_BYTES:
+                    raise ApiError(410, f"an event is larger than {MAX_EVENT_BYTES} bytes")
+                for line in filter(None, lines):
+                    self._apply(line)
+                if trusted:
+                    self._trust()
+                await asyncio.sleep(0)
+        if rest.strip():
+            raise ApiError(0, "the stream ended in the middle of an event")
+        self._trust()
+        # A server that is shutting down ends watches at once. Do not spin on it.
+        await asyncio.sleep(max(0, started + 0.2 - time.monotonic()))
+
+    def _apply(self, line: bytes) -> None:
+        try:
+            event = self._decoder.decode(line)
+        except msgspec.ValidationError:
+            event = None
+        if event is None or event.type in ("ERROR", "BOOKMARK"):
+            raw = from_json(line, _Event[msgspec.Raw])
+            if raw.type == "ERROR":
+                status = from_json(raw.object, Status)
+                raise ApiError(status.code, status.message)
+            if raw.type == "BOOKMARK":
+                self._version = from_json(raw.object, _Bookmark).metadata.resource_version
+                return
+            event = _Event(raw.type, from_json(raw.object, self._kind))
+        (self._store.drop if event.type == "DELETED" else self._store.put)(event.object)
+        self._version = event.object.metadata.resource_version

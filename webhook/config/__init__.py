@@ -1,0 +1,1 @@
+"""The config file: a module for each section, and its reading and reloading."""

@@ -1,0 +1,65 @@
+"""The whole config file, and the errors that name a key in it."""
+
+import difflib
+from typing import Literal
+
+from msgspec import inspect
+
+from snugpack.core.decoding import from_data, yaml_documents
+from snugpack.core.errors import InputError
+from snugpack.core.packing.rules import PackingRules
+from snugpack.webhook.config.pools import PoolSettings
+from snugpack.webhook.config.section import Section
+
+FORMAT_VERSION = 1
+
+
+class Settings(Section, frozen=True):
+    version: int = FORMAT_VERSION
+    mode: Literal["enforce", "shadow"] = "enforce"
+    packing: PackingRules = PackingRules()
+    pools: PoolSettings = PoolSettings()
+
+    def __post_init__(self) -> None:
+        if self.version != FORMAT_VERSION:
+            raise InputError(f"version: this snugpack reads version {FORMAT_VERSION}, not {self.version}")
+
+    @property
+    def shadow(self) -> bool:
+        """Compute and count, but change no placement, pod or slice."""
+        return self.mode == "shadow"
+
+
+def parse_settings(text: str) -> Settings:
+    documents = yaml_documents(text)
+    if len(documents) > 1:
+        raise InputError(f"line {documents[1][0]}: a config is one YAML document")
+    data = documents[0][1] if documents else {}
+    _check_names(data, inspect.type_info(Settings), "")
+    return from_data(data, Settings)
+
+
+def _check_names(data: object, expected: inspect.Type, path: str) -> None:
+    """Refuse unknown keys and choices, suggesting the nearest. msgspec would only refuse them."""
+    match expected, data:
+        case inspect.UnionType(), _:
+            for member in expected.types:
+                _check_names(data, member, path)
+        case inspect.LiteralType(), str() if data not in expected.values:
+            raise InputError(f"{path[1:]}: {_unknown('value', data, [str(v) for v in expected.values])}")
+        case inspect.DictType(), dict():
+            for key, value in data.items():
+                _check_names(value, expected.value_type, f"{path}.{key}")
+        case inspect.StructType(forbid_unknown_fields=True), dict():
+            fields = {field.encode_name: field.type for field in expected.fields}
+            for key, value in data.items():
+                if key not in fields:
+                    raise InputError(f"{path}.{key}: {_unknown('key', str(key), list(fields))}"[1:])
+                _check_names(value, fields[key], f"{path}.{key}")
+
+
+def _unknown(what: str, given: str, valid: list[str]) -> str:
+    by_lowercase = {name.lower(): name for name in valid}
+    nearest = difflib.get_close_matches(given.lower(), by_lowercase, n=1)
+    advice = f"did you mean {by_lowercase[nearest[0]]!r}?" if nearest else f"use {', '.join(valid)}"
+    return f"unknown {what} {given!r}; {advice}"

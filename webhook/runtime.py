@@ -1,0 +1,102 @@
+"""What the parts of one process share: the API client, the config, the watches and the way to stop."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import AsyncIterator, Coroutine
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from snugpack.core.objects import Namespace, Node
+from snugpack.webhook.cluster.api import Api, connect
+from snugpack.webhook.cluster.credentials import Access, own_namespace
+from snugpack.webhook.cluster.mirror import Mirror
+from snugpack.webhook.cluster.watch import T, Watch
+from snugpack.webhook.config.file import ConfigFile
+from snugpack.webhook.config.settings import Settings
+
+log = structlog.get_logger()
+
+
+class Runtime:
+    def __init__(self, api: Api, config: ConfigFile, namespace: str) -> None:
+        self.api = api
+        self.namespace = namespace
+        """Where our Lease and state live."""
+        self.stopping = asyncio.Event()
+        self._config = config
+        self._tasks: list[asyncio.Task[None]] = []
+        self._watches: list[Watch[Any]] = []
+        self._mirrors: dict[object, Mirror[Any]] = {}
+
+    @property
+    def settings(self) -> Settings:
+        """The config as it is now. Read it for each decision, and it follows reloads."""
+        return self._config.settings
+
+    @property
+    def nodes(self) -> Mirror[Node]:
+        return self.mirror("/api/v1/nodes", Node)
+
+    @property
+    def namespaces(self) -> Mirror[Namespace]:
+        return self.mirror("/api/v1/namespaces", Namespace)
+
+    def mirror(self, path: str, kind: type[T], *, essential: bool = True, **query: str) -> Mirror[T]:
+        """A watched collection. The first call starts it, and later ones share it."""
+        key = path, kind, *query.items()
+        if key not in self._mirrors:
+            self._mirrors[key] = Mirror(self.api, path, kind, **query)
+            self.follow(self._mirrors[key].watch, essential=essential)
+        return self._mirrors[key]
+
+    def follow(self, watch: Watch[Any], *, essential: bool = True) -> None:
+        """Run a watch. The process is ready only while the essential ones are fresh."""
+        if essential:
+            self._watches.append(watch)
+        self.spawn(watch.run())
+
+    def stale(self) -> list[str]:
+        """The essential resources whose view is not current."""
+        return [watch.resource for watch in self._watches if not watch.fresh]
+
+    async def synced(self) -> None:
+        """Wait until every essential resource has been listed once."""
+        for watch in self._watches:
+            await watch.synced.wait()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` until the process stops. If it fails, the process stops, to be restarted whole."""
+        task = asyncio.create_task(work)
+        task.add_done_callback(self._stop_on_failure)
+        self._tasks.append(task)
+
+    def _stop_on_failure(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and task.exception():
+            log.error("a background task failed", exc_info=task.exception())
+            self.stopping.set()
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        results = await asyncio.gather(*self._tasks, return_exceptions=True)
+        if any(isinstance(result, Exception) for result in results):
+            raise SystemExit(1)
+
+
+@contextlib.asynccontextmanager
+async def running(access: Access, config_path: Path | None, namespace: str | None) -> AsyncIterator[Runtime]:
+    """A runtime whose `stopping` is set by SIGTERM or Ctrl-C."""
+    config = ConfigFile(config_path)
+    async with connect(access) as api:
+        runtime = Runtime(api, config, namespace or own_namespace())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, runtime.stopping.set)
+        runtime.spawn(config.follow())
+        try:
+            yield runtime
+        finally:
+            await runtime.close()
+            log.info("stopped")
