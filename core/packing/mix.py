@@ -7,7 +7,9 @@ from snugpack.core.resources.shapes import Shape
 
 COMMONEST = 64
 _REBUILD_EVERY = 128
-_REMEMBERED_SHAPES = 4096
+# New shares outdate every value kept for the nodes, so a smaller drift than this is not worth telling.
+_DRIFT = 0.05
+_REMEMBERED_SHAPES = 2048
 
 
 class Mix:
@@ -33,6 +35,8 @@ class Mix:
         if self._seen >= self._due:
             commonest = self._counts.most_common(COMMONEST)
             total = sum(count for _, count in commonest)
-            self._shares = {shape: count / total for shape, count in commonest}
+            shares = {shape: count / total for shape, count in commonest}
+            if sum(max(share - self._shares.get(shape, 0), 0) for shape, share in shares.items()) > _DRIFT:
+                self._shares = shares
             self._due = self._seen + min(self._seen, _REBUILD_EVERY)
         return self._shares

@@ -5,23 +5,16 @@ from typing import Protocol
 
 import numpy as np
 
-from snugpack.core.packing.fit import Floats, Rows, copies
-from snugpack.core.packing.fleet import CPU, MEMORY, PODS, Fleet
+from snugpack.core.packing.fit import Floats, Rows
+from snugpack.core.packing.fleet import CPU, MEMORY, Fleet
 from snugpack.core.packing.mix import Mix
+from snugpack.core.packing.room import Room, size_weights
 from snugpack.core.packing.tenant import Tenant
 
 
 class Policy(Protocol):
     def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
         """The cost of putting the pod on each of these nodes. It fits them all."""
-
-
-def size_weights(fleet: Fleet) -> Floats:
-    """Weights that give the mean node size 1, over CPU, memory and devices."""
-    mean = fleet.allocatable.sum(axis=0) / max(len(fleet.rows), 1)
-    sized = np.array([name in ("cpu", "memory") or "/" in name for name in fleet.columns]) & (mean > 0)
-    sized[PODS] = not sized.any()
-    return np.asarray(sized / np.maximum(mean, 1e-9) / sized.sum())
 
 
 class MostAllocated:
@@ -52,17 +45,19 @@ class UsableRoom:
 
     def __init__(self, fleet: Fleet, mix: Mix) -> None:
         self._fleet, self._mix = fleet, mix
+        self._room = Room(fleet, mix)
 
     def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
-        fleet = self._fleet
-        shares = self._mix.shares()
-        shapes = np.array([fleet.vector(shape) for shape in shares]).reshape(-1, len(fleet.columns))
-        request, weights = fleet.vector(tenant.shape), size_weights(fleet)
-        worth = np.array(list(shares.values())) * (shapes @ weights)
-        before = fleet.free[rows]
-        after = before - request
-        lost = (copies(before[:, None], shapes) - copies(after[:, None], shapes)) @ worth
-        return np.asarray(lost / max(request @ weights, 1e-3) + 0.5 * (after @ weights))
+        request = self._fleet.vector(tenant.shape)
+        if self._room.outdated:
+            self._room = Room(self._fleet, self._mix)
+        return self._room.kept_for(tenant.shape).get(rows, lambda stale: self._compute(request, stale))
+
+    def _compute(self, request: Floats, rows: Rows) -> Floats:
+        room = self._room
+        after = self._fleet.free.take(rows, axis=0) - request
+        lost = room.usable_now(rows) - room.usable(after)
+        return np.asarray(lost / max(float(request @ room.weights), 1e-3) + 0.5 * (after @ room.weights))
 
 
 DEFAULT_POLICY = "snugpack"

@@ -1,0 +1,91 @@
+"""Usable room: how much of a node's free room the cluster's usual pods could still take."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+import numpy as np
+
+from snugpack.core.packing.fit import Floats, Rows
+from snugpack.core.packing.fleet import PODS, Fleet
+from snugpack.core.packing.mix import Mix
+from snugpack.core.resources.shapes import Shape
+
+# Each takes 16 bytes a node: 10 MiB in all at 5,000 nodes.
+_CACHED_SHAPES = 128
+# Single precision halves the work. This nudge keeps an exact fit from rounding down to one copy fewer.
+_NUDGE = 1 + 4e-7
+_UNLIMITED = 1e30
+
+
+def size_weights(fleet: Fleet) -> Floats:
+    """Weights that give the mean node size 1, over CPU, memory and devices."""
+    mean = np.ones(len(fleet.allocatable)) @ fleet.allocatable / max(len(fleet.rows), 1)
+    sized = np.array([name in ("cpu", "memory") or "/" in name for name in fleet.columns]) & (mean > 0)
+    sized[PODS] = not sized.any()
+    return np.asarray(sized / np.maximum(mean, 1e-9) / sized.sum())
+
+
+class Kept:
+    """A number for each node, worked out when it is asked for and kept until the node's row changes."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._values = np.empty(len(fleet.stamp))
+        self._stamps = np.full(len(fleet.stamp), -1)
+
+    def get(self, rows: Rows, compute: Callable[[Rows], Floats]) -> Floats:
+        stale = rows[self._stamps[rows] != self._fleet.stamp[rows]]
+        if len(stale):
+            self._values[stale] = compute(stale)
+            self._stamps[stale] = self._fleet.stamp[stale]
+        return self._values[rows]
+
+
+class Room:
+    """Values rooms for one mix on one layout of the fleet. Make a new one when it is `outdated`."""
+
+    def __init__(self, fleet: Fleet, mix: Mix) -> None:
+        self._fleet, self._mix = fleet, mix
+        self._shares, self._layout, self._length = mix.shares(), fleet.layout, len(fleet.stamp)
+        self.weights = size_weights(fleet)
+        known = {shape: share for shape, share in self._shares.items() if fleet.knows(shape)}
+        shapes = np.array([fleet.vector(shape) for shape in known]).reshape(-1, len(fleet.columns))
+        self._worth = (np.array(list(known.values())) * (shapes @ self.weights)).astype(np.float32)
+        self._limits = [
+            (column, np.where(asked > 0, _NUDGE / np.maximum(asked, 1), _UNLIMITED).astype(np.float32))
+            for column, asked in enumerate(shapes.T)
+            if asked.any()
+        ]
+        self._now = Kept(fleet)
+        self._by_shape: OrderedDict[Shape, Kept] = OrderedDict()
+
+    @property
+    def outdated(self) -> bool:
+        fleet = self._fleet
+        return (
+            self._mix.shares() is not self._shares
+            or self._layout != fleet.layout
+            or self._length != len(fleet.stamp)
+        )
+
+    def usable(self, free: Floats) -> Floats:
+        """For each row of `free`: the size that copies of a usual pod would take, averaged over the mix."""
+        # Amounts are whole, so a thousandth holds no pod that asks for the resource, and any that does not.
+        amounts = np.maximum(free.T, 1e-3).astype(np.float32)
+        copies = np.full((len(self._worth), len(free)), _UNLIMITED, np.float32)
+        with np.errstate(over="ignore"):
+            for column, per_unit in self._limits:
+                np.minimum(copies, per_unit[:, None] * amounts[column], out=copies)
+        return (self._worth @ np.floor(copies, out=copies)).astype(np.float64)
+
+    def usable_now(self, rows: Rows) -> Floats:
+        return self._now.get(rows, lambda stale: self.usable(self._fleet.free.take(stale, axis=0)))
+
+    def kept_for(self, shape: Shape) -> Kept:
+        """Where a policy keeps its costs for pods of this shape."""
+        if shape not in self._by_shape:
+            if len(self._by_shape) >= _CACHED_SHAPES:
+                self._by_shape.popitem(last=False)
+            self._by_shape[shape] = Kept(self._fleet)
+        self._by_shape.move_to_end(shape)
+        return self._by_shape[shape]
