@@ -76,7 +76,7 @@ class Room:
         with np.errstate(over="ignore"):
             for column, per_unit in self._limits:
                 np.minimum(copies, per_unit[:, None] * amounts[column], out=copies)
-        return (self._worth @ np.floor(copies, out=copies)).astype(np.float64)
+        return np.asarray(self._worth @ np.floor(copies, out=copies), np.float64)
 
     def usable_now(self, rows: Rows) -> Floats:
         return self._now.get(rows, lambda stale: self.usable(self._fleet.free.take(stale, axis=0)))
