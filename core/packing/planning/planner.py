@@ -1,0 +1,139 @@
+"""The planner's one entry point: pods and a catalog in, a plan and its lower bound out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from snugpack.core.objects import Node, Pod
+from snugpack.core.packing.planning.arrays import unit_costs
+from snugpack.core.packing.planning.buying import buy
+from snugpack.core.packing.planning.catalog import ARCH_LABEL, Constraints, InstanceType
+from snugpack.core.packing.planning.existing import own_types, with_daemons_of
+from snugpack.core.packing.planning.groups import Group, gather
+from snugpack.core.packing.planning.packables import Market
+from snugpack.core.packing.planning.reasons import why_unschedulable
+from snugpack.core.packing.planning.result import Packing, Plan
+from snugpack.core.packing.planning.sites import Selectors, choose_zones, find_sites
+from snugpack.core.packing.planning.solver.effort import Effort
+from snugpack.core.packing.planning.spread import spread_over_zones
+
+DEFAULT_TIME_LIMIT = 60.0
+
+
+def plan(
+    pods: Sequence[Pod],
+    catalog: Sequence[InstanceType],
+    *,
+    daemons: Sequence[Pod] = (),
+    nodes: Sequence[Node] = (),
+    constraints: Constraints | None = None,
+    algorithm: Literal["price", "ffd"] = "price",
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    clock: Callable[[], float] = lambda: 0.0,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Plan:
+    """Choose nodes for `pods`, leaving out those that have finished or that come with their node.
+
+    `daemons` are DaemonSets' pod templates. No pod is put on `nodes`: they only show which zones,
+    architectures and pools (labels and taints) new nodes may have. The search ends after an amount of work
+    that depends on the input and `time_limit` alone, or when `clock`, in seconds, shows the limit passed.
+    `progress` hears what share of the work is done.
+    """
+    deadline = clock() + time_limit
+    workloads = gather([p for p in pods if not p.finished and not p.daemon], with_daemons_of(pods, daemons))
+    constraints = _on_known_architectures(constraints or Constraints(), catalog, nodes)
+    types, notes = _with_prices(constraints.select(catalog))
+    market = Market(types, workloads, constraints)
+    selectors = Selectors({g.landing: g.spec for g in workloads.groups + workloads.daemons}.values())
+    zones, assumed = choose_zones(workloads, selectors, market.types, constraints, nodes)
+    if assumed:
+        notes.append(f"No zones were given, so these are assumed: {', '.join(zones)}.")
+    sites = market.packables(find_sites(zones, selectors, constraints, nodes), selectors)
+
+    unschedulable: dict[str, str] = {}
+    costs = dict(zip(workloads.groups, unit_costs(workloads.groups, market, sites).T, strict=True))
+    usable: dict[Group, list[str]] = {}
+    for group, cost in costs.items():
+        if found := {sites[index].site.zone for index in np.flatnonzero(cost < np.inf)}:
+            usable[group] = sorted(found)
+        else:
+            unschedulable |= dict.fromkeys(group.names, why_unschedulable(group, market, sites))
+    dealt, unmet = spread_over_zones(list(usable), usable)
+
+    effort = Effort(_work(time_limit, len(dealt)), lambda: clock() > deadline, progress)
+    packings, bound = buy(list(usable), dealt, market, sites, effort, search=algorithm == "price")
+    packings.sort(key=lambda packing: (-(packing.price or 0), -len(packing.nodes)))
+    not_considered = {
+        **workloads.not_considered,
+        "zone spread that the zones on offer do not allow": unmet,
+        "ephemeral-storage requests, for which the catalog has no column": [
+            name for group in usable if market.unmetered & dict(group.shape).keys() for name in group.names
+        ],
+    }
+    return Plan(
+        packings=packings,
+        price=round(sum(packing.price or 0.0 for packing in packings), 6) if market.priced else None,
+        lower_bound=bound,
+        unschedulable=unschedulable,
+        not_considered={constraint: names for constraint, names in not_considered.items() if names},
+        notes=notes + list(_architecture_note(packings, constraints, types)),
+        timed_out=effort.timed_out,
+    )
+
+
+def plan_on_own_nodes(
+    pods: Sequence[Pod],
+    nodes: Sequence[Node],
+    *,
+    daemons: Sequence[Pod] = (),
+    price: Callable[[Node], float | None] = lambda node: None,
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    clock: Callable[[], float] = lambda: 0.0,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Plan:
+    """`plan`, buying any number of the kinds of node that the cluster has now."""
+    zones = sorted({node.zone for node in nodes if node.zone})
+    return plan(
+        pods,
+        own_types(nodes, [*pods, *daemons], price),
+        daemons=daemons,
+        constraints=Constraints(zones=zones or [""], idle_gpus=True),
+        time_limit=time_limit,
+        clock=clock,
+        progress=progress,
+    )
+
+
+def _work(time_limit: float, shapes: int) -> float:
+    """The search's allowance: a small part of the limit, so that a busy machine gets through it too."""
+    wanted = min(4 + shapes / 1500, 12) * max(1, time_limit / DEFAULT_TIME_LIMIT)
+    return min(wanted, time_limit * 0.35) * 1e6
+
+
+def _on_known_architectures(
+    constraints: Constraints, catalog: Sequence[InstanceType], nodes: Sequence[Node]
+) -> Constraints:
+    """A cluster's images are known to run only on the architectures that it has."""
+    present = {node.metadata.labels.get(ARCH_LABEL) for node in nodes}
+    known = sorted({each.trait(ARCH_LABEL) for each in constraints.select(catalog)} & present)
+    return replace(constraints, architectures=constraints.architectures or known)
+
+
+def _with_prices(types: list[InstanceType]) -> tuple[list[InstanceType], list[str]]:
+    """If some types have a price, the rest cannot be compared with them."""
+    unpriced = [each.name for each in types if each.price is None]
+    if len(unpriced) in (0, len(types)):
+        return types, []
+    names = ", ".join(unpriced[:5]) + (f" and {len(unpriced) - 5:,} more" if len(unpriced) > 5 else "")
+    return [each for each in types if each.price is not None], [f"Left out for want of a price: {names}."]
+
+
+def _architecture_note(
+    packings: Sequence[Packing], constraints: Constraints, types: Sequence[InstanceType]
+) -> Iterator[str]:
+    bought = {packing.options[0].trait(ARCH_LABEL) for packing in packings} - {"amd64"}
+    if bought and not constraints.architectures and any(t.trait(ARCH_LABEL) == "amd64" for t in types):
+        others = ", ".join(sorted(bought))
+        yield f"Some nodes are {others}. If your images are not, limit the architecture to amd64."

@@ -1,0 +1,1 @@
+"""Packing on integer arrays: first-fit decreasing, the search for the least price, and its bounds."""
