@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-from snugpack.core.errors import InputError
+from snugpack.core.errors import InputError, at
 from snugpack.core.routing.algorithm import Algorithm
 from snugpack.core.routing.capped import Capped
 from snugpack.core.routing.objects import Service
@@ -43,18 +43,19 @@ class Request:
 
 def read_request(service: Service, defaults: Defaults) -> Request:
     """Raises InputError for a bad label or annotation. No label is read as asking for Capped."""
-    annotations = service.metadata.annotations
-    place = f"annotation {MAX_OVERLOAD_ANNOTATION}"
-    try:
-        text = annotations.get(MAX_OVERLOAD_ANNOTATION)
+    text = service.metadata.annotations.get(MAX_OVERLOAD_ANNOTATION)
+    with at(f"annotation {MAX_OVERLOAD_ANNOTATION}"):
         cap = defaults.max_overload if text is None else parse_overload(text)
-        place = f"annotation {SHARES_ANNOTATION}"
-        shares = parse_shares(annotations.get(SHARES_ANNOTATION, defaults.shares))
-        place = f"label {ROUTING_LABEL}"
+    with at(f"label {ROUTING_LABEL}"):
         algorithm = capped_at(service.metadata.labels.get(ROUTING_LABEL, "Capped"), cap)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-    return Request(algorithm, cap, shares)
+    return Request(algorithm, cap, own_shares(service) or defaults.shares)
+
+
+def own_shares(service: Service) -> Basis | Shares | None:
+    """Where the Service says that its traffic comes from, if it does. Raises InputError."""
+    text = service.metadata.annotations.get(SHARES_ANNOTATION)
+    with at(f"annotation {SHARES_ANNOTATION}"):
+        return None if text is None else parse_shares(text)
 
 
 def capped_at(name: str, max_overload: Fraction) -> Algorithm:
@@ -113,6 +114,12 @@ def native_setting(service: Service) -> str:
     if service.spec.traffic_distribution:
         return f"trafficDistribution: {service.spec.traffic_distribution}"
     return ""
+
+
+def left_to_kubernetes(service: Service) -> bool:
+    """Whether the hints on the Service's slices are Kubernetes' own, which we must not touch."""
+    override = service.metadata.annotations.get(OVERRIDE_ANNOTATION, "").strip().lower() == "true"
+    return bool(native_setting(service)) and not (override and ROUTING_LABEL in service.metadata.labels)
 
 
 def obstacle(service: Service) -> str:

@@ -1,4 +1,4 @@
-"""The decision for one labelled Service. The webhook and the reconciler both take it here, so they agree."""
+"""The decision for one Service. The webhook and the reconciler both take it here, so they agree."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from snugpack.core.routing import request as asks
 from snugpack.core.routing.objects import EndpointSlice, Service
 from snugpack.core.routing.shares import ZoneCapacity
 from snugpack.core.routing.slices import NO_HINTS, Hints, SlicePlan, plan_slices, slice_traffic
+
+_REFUSALS = ("InvalidRouting", "RoutingNotApplicable")
 
 
 class Notice(NamedTuple):
@@ -33,16 +35,17 @@ def decide(
     defaults: asks.Defaults,
 ) -> Decision:
     """What the Service's native slices should say."""
-    setting = asks.native_setting(service)
+    hands_off = asks.left_to_kubernetes(service)
+    if asks.ROUTING_LABEL not in service.metadata.labels:
+        return Decision(None if hands_off else NO_HINTS)
     try:
-        override = asks.switch(service, asks.OVERRIDE_ANNOTATION)
+        asks.switch(service, asks.OVERRIDE_ANNOTATION)
     except InputError as error:
-        return Decision(None if setting else NO_HINTS, (_invalid(error),))
-    if setting and not override:
+        return Decision(None if hands_off else NO_HINTS, (_invalid(error),))
+    if hands_off:
         advice = f'Remove it, or set the annotation {asks.OVERRIDE_ANNOTATION}: "true".'
-        return Decision(
-            None, (Notice("RoutingConflict", f"Left alone: the Service sets {setting}. {advice}"),)
-        )
+        message = f"Left alone: the Service sets {asks.native_setting(service)}. {advice}"
+        return Decision(None, (Notice("RoutingConflict", message),))
     if why := asks.obstacle(service):
         return Decision(NO_HINTS, (Notice("RoutingNotApplicable", f"No zone hints: {why}."),))
 
@@ -53,6 +56,12 @@ def decide(
         )
         notices += (Notice("ExternalTrafficNotRouted", message),)
     return Decision(plan, notices)
+
+
+def is_routed(service: Service) -> bool:
+    """Whether we would hint this labelled Service's own slices, given pods that suit its algorithm."""
+    decision = decide(service, [], {}, ZoneCapacity({}, {}), asks.Defaults())
+    return decision.plan is not None and not any(each.reason in _REFUSALS for each in decision.notices)
 
 
 def route(

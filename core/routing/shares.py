@@ -13,8 +13,18 @@ Shares = Mapping[str, int]
 
 Basis = Literal["cpu", "nodes"]
 
+Worker = tuple[str, str]
+"""A node's zone and allocatable CPU."""
+
 _CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _NANO_PER_MILLI = 10**6
+
+
+def worker(node: Node) -> Worker | None:
+    """What a node adds to the shares. Like Kubernetes, we leave out control-plane and unready nodes."""
+    if not node.ready or any(label in node.metadata.labels for label in _CONTROL_PLANE_LABELS):
+        return None
+    return node.zone, node.status.allocatable.get("cpu", "0")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +37,10 @@ class ZoneCapacity:
 
     @classmethod
     def of(cls, nodes: Iterable[Node]) -> "ZoneCapacity":
-        workers = Counter(
-            (node.zone, node.status.allocatable.get("cpu", "0"))
-            for node in nodes
-            if node.ready and not any(label in node.metadata.labels for label in _CONTROL_PLANE_LABELS)
-        )
+        return cls.total(Counter(filter(None, map(worker, nodes))))
+
+    @classmethod
+    def total(cls, workers: Mapping[Worker, int]) -> "ZoneCapacity":
         millicores: Counter[str] = Counter()
         counts: Counter[str] = Counter()
         for (zone, cpu), count in workers.items():
@@ -39,7 +48,7 @@ class ZoneCapacity:
             counts[zone] += count
         del millicores[""]
         unzoned = counts.pop("", 0)
-        return cls(dict(+millicores), dict(counts), unzoned)
+        return cls(dict(+millicores), dict(+counts), unzoned)
 
     def shares(self, basis: Basis | Shares) -> Shares:
         """Shares by CPU, by node count, or as stated. A stated zone without a ready worker sends nothing."""

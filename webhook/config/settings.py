@@ -9,6 +9,7 @@ from snugpack.core.decoding import from_data, yaml_documents
 from snugpack.core.errors import InputError
 from snugpack.core.packing.rules import PackingRules
 from snugpack.webhook.config.pools import PoolSettings
+from snugpack.webhook.config.routing import RoutingSettings
 from snugpack.webhook.config.section import Section
 
 FORMAT_VERSION = 1
@@ -19,6 +20,7 @@ class Settings(Section, frozen=True):
     mode: Literal["enforce", "shadow"] = "enforce"
     packing: PackingRules = PackingRules()
     pools: PoolSettings = PoolSettings()
+    routing: RoutingSettings = RoutingSettings()
 
     def __post_init__(self) -> None:
         if self.version != FORMAT_VERSION:

@@ -1,0 +1,140 @@
+"""What publishing makes: a Service `<name>-zonal`, and under it one set of EndpointSlices for each group."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from snugpack.core.objects import BriefMetadata
+from snugpack.core.routing.algorithm import GLOBAL
+from snugpack.core.routing.hints import Assignment
+from snugpack.core.routing.objects import (
+    SERVICE_NAME_LABEL,
+    SLICE_MANAGER_LABEL,
+    Endpoint,
+    EndpointHints,
+    EndpointPort,
+    EndpointSlice,
+    Service,
+)
+from snugpack.core.routing.request import TOPOLOGY_MODE_ANNOTATION
+from snugpack.core.routing.slices import SlicePlan
+from snugpack.core.routing.traffic import ENDPOINTS_PER_SLICE
+
+SUFFIX = "-zonal"
+SERVICE_MANAGER = {"app.kubernetes.io/managed-by": "snugpack"}
+SLICE_MANAGER = {SLICE_MANAGER_LABEL: "snugpack.dev"}
+SERVICE_SELECTOR, SLICE_SELECTOR = ("=".join(*each.items()) for each in (SERVICE_MANAGER, SLICE_MANAGER))
+GROUP_ANNOTATION = "snugpack.dev/group"
+WEIGHTS_ANNOTATION = "snugpack.dev/zone-weights"
+
+_UNREADY = "(unready)"  # Brackets keep it apart from any zone's name.
+
+Json = dict[str, Any]
+
+
+def source_of(published: Service | EndpointSlice) -> str | None:
+    """The key of the Service for which we published this object. None if the object is not ours."""
+    metadata, owner = published.metadata, published.metadata.controller
+    manager = SERVICE_MANAGER if isinstance(published, Service) else SLICE_MANAGER
+    if owner is None or owner.kind != "Service" or not manager.items() <= metadata.labels.items():
+        return None
+    if isinstance(published, EndpointSlice):
+        return f"{metadata.namespace}/{owner.name.removesuffix(SUFFIX)}"
+    return f"{metadata.namespace}/{owner.name}" if metadata.name == owner.name + SUFFIX else None
+
+
+def companion_service(source: Service) -> Json:
+    """The fields of the companion that we own. It has no selector, so Kubernetes leaves its slices to us."""
+    spec = source.spec
+    return {
+        "metadata": {
+            "name": source.metadata.name + SUFFIX,
+            "labels": SERVICE_MANAGER,
+            # Any value but Auto or Disabled makes a kube-proxy older than 1.31 read the hints.
+            "annotations": {TOPOLOGY_MODE_ANNOTATION: "snugpack"},
+            "ownerReferences": _owned_by(source.metadata),
+        },
+        "spec": {
+            "ports": msgspec.to_builtins(spec.ports),
+            "ipFamilies": list(spec.ip_families),
+            "ipFamilyPolicy": "PreferDualStack" if len(spec.ip_families) > 1 else "SingleStack",
+            "sessionAffinity": spec.session_affinity,
+        },
+    }
+
+
+class _Series(NamedTuple):
+    """What all endpoints of one slice must have in common."""
+
+    address_type: str
+    ports: tuple[EndpointPort, ...]
+    group: str
+
+
+def companion_slices(
+    companion: BriefMetadata,
+    native: Sequence[EndpointSlice],
+    plan: SlicePlan,
+    published: Sequence[EndpointSlice],
+) -> dict[str, Json]:
+    """The slices that should exist, by name. An endpoint stays in the slice it is in while its group does."""
+    held = {each.metadata.name: [endpoint.key for endpoint in each.members] for each in published}
+    wanted = {}
+    for series, endpoints in _series(native, plan).items():
+        group = plan.families.get(series.address_type, Assignment()).groups.get(series.group)
+        weights = ",".join(f"{zone}={float(w):.6g}" for zone, w in group.weights.items()) if group else ""
+        prefix = f"{companion.name}-{hashlib.sha256(msgspec.json.encode(series)).hexdigest()[:10]}-"
+        for name, keys in _fill(prefix, sorted(endpoints), held):
+            wanted[name] = {
+                "metadata": {
+                    "name": name,
+                    "labels": SLICE_MANAGER | {SERVICE_NAME_LABEL: companion.name},
+                    "annotations": {GROUP_ANNOTATION: series.group, WEIGHTS_ANNOTATION: weights},
+                    "ownerReferences": _owned_by(companion),
+                },
+                "addressType": series.address_type,
+                "ports": msgspec.to_builtins(series.ports),
+                "endpoints": msgspec.to_builtins([endpoints[key] for key in keys]),
+            }
+    return wanted
+
+
+def _series(native: Sequence[EndpointSlice], plan: SlicePlan) -> dict[_Series, dict[str, Endpoint]]:
+    found: dict[_Series, dict[str, Endpoint]] = defaultdict(dict)
+    for slice_ in native:
+        assignment = plan.families.get(slice_.address_type, Assignment())
+        ports = tuple(sorted(slice_.ports or (), key=lambda port: port.name))
+        for endpoint in slice_.members:
+            # kube-proxy falls back on terminating endpoints when none is ready, so they are published too.
+            group = assignment.labels.get(endpoint.key, GLOBAL) if endpoint.ready else _UNREADY
+            hints = EndpointHints.of(assignment.hint(endpoint.key)) if endpoint.ready else None
+            hinted = msgspec.structs.replace(endpoint, hints=hints)
+            found[_Series(slice_.address_type, ports, group)][endpoint.key] = hinted
+    return found
+
+
+def _fill(prefix: str, keys: list[str], held: dict[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
+    """Share keys among the slices named `<prefix><number>`, putting new ones where there is room."""
+    unplaced = dict.fromkeys(keys, True)
+    slices = {
+        name: [key for key in held[name][:ENDPOINTS_PER_SLICE] if unplaced.pop(key, False)]
+        for name in sorted(held)
+        if name.startswith(prefix)
+    }
+    numbers = count()
+    while unplaced:
+        members = slices.setdefault(f"{prefix}{next(numbers)}", [])
+        for key in list(islice(unplaced, ENDPOINTS_PER_SLICE - len(members))):
+            members.append(key)
+            del unplaced[key]
+    return ((name, members) for name, members in slices.items() if members)
+
+
+def _owned_by(service: BriefMetadata) -> list[Json]:
+    return [
+        {"apiVersion": "v1", "kind": "Service", "name": service.name, "uid": service.uid, "controller": True}
+    ]

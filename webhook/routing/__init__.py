@@ -1,0 +1,1 @@
+"""What the extender, the webhook and the reconciler know of routed Services, and how to undo our writes."""

@@ -1,0 +1,55 @@
+"""For the extender: the routed Services that a new pod will back, and where their traffic comes from."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from snugpack.core.routing.objects import Service
+from snugpack.core.routing.request import ROUTING_LABEL, own_shares
+from snugpack.core.routing.service import is_routed
+from snugpack.core.routing.shares import Basis, Shares
+from snugpack.webhook.routing.capacity import LiveCapacity
+from snugpack.webhook.routing.paths import SERVICES
+from snugpack.webhook.runtime import Runtime
+
+
+class Backed(NamedTuple):
+    key: str
+    selector: Mapping[str, str]
+    shares: Shares
+
+
+class Backends:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._capacity = LiveCapacity(runtime.nodes)
+        # A Service is filed under one pair of its selector, so a pod costs one look-up for each label.
+        self._by_pair: dict[tuple[str, str, str], dict[str, tuple[Service, Basis | Shares | None]]]
+        self._by_pair = defaultdict(dict)
+        runtime.mirror(SERVICES, Service, labelSelector=ROUTING_LABEL).listen(self._on_service)
+
+    def backed_by(self, namespace: str, labels: Mapping[str, str]) -> list[Backed]:
+        """In name order. Services that would get no hints from us, whatever their pods, are left out."""
+        found = []
+        for pair in labels.items() if self._by_pair else ():
+            for key, (service, basis) in self._by_pair.get((namespace, *pair), {}).items():
+                if service.spec.selector.items() <= labels.items():
+                    shares = self._capacity.now.shares(basis or self._runtime.settings.routing.zone_shares)
+                    found.append(Backed(key, service.spec.selector, shares))
+        return sorted(found)
+
+    def _on_service(self, old: Service | None, new: Service | None) -> None:
+        if old and old.spec.selector:
+            pair = _pair(old)
+            self._by_pair[pair].pop(old.metadata.key, None)
+            if not self._by_pair[pair]:
+                del self._by_pair[pair]
+        if new and is_routed(new):
+            self._by_pair[_pair(new)][new.metadata.key] = new, own_shares(new)
+
+
+def _pair(service: Service) -> tuple[str, str, str]:
+    """The longest value is likelier to name the application than `tier: web` is."""
+    return service.metadata.namespace, *max(
+        service.spec.selector.items(), key=lambda pair: (len(pair[1]), pair)
+    )
