@@ -19,7 +19,7 @@ MAX_DEPTH = 100  # The deepest real objects, schemas inside CRDs, reach about 40
 MAX_ALIASED_VALUES = 1_000_000
 
 
-def text_of(data: bytes) -> str:
+def text_of(data: bytes | bytearray) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

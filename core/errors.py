@@ -1,11 +1,15 @@
-"""The one error that means "the input is wrong", as opposed to a fault of ours."""
+"""Errors that the user can act on, as opposed to faults of ours."""
 
 import contextlib
 from collections.abc import Iterator
 
 
-class InputError(ValueError):
-    """Bad input. The message names the place and the cause, and is shown to the user as it is."""
+class ReportedError(Exception):
+    """Its message is shown to the user as it is, with no traceback."""
+
+
+class InputError(ReportedError, ValueError):
+    """Bad input. The message names the place and the cause."""
 
 
 @contextlib.contextmanager

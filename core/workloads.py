@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from snugpack.core.objects import Metadata, Model, Pod
+from snugpack.core.objects import Condition, Metadata, Model, Pod
 
 WORKLOAD_KINDS = frozenset(
     {"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob"}
@@ -21,12 +21,22 @@ class WorkloadSpec(Model, frozen=True):
     job_template: _JobTemplate = _JobTemplate()
 
 
+class _Status(Model, frozen=True):
+    conditions: tuple[Condition, ...] = ()
+
+
 class Workload(Model, frozen=True):
     """Any of `WORKLOAD_KINDS`. Items of an API list carry no `kind`."""
 
     kind: str = ""
     metadata: Metadata = Metadata()
     spec: WorkloadSpec = WorkloadSpec()
+    status: _Status = _Status()
+
+    @property
+    def finished(self) -> bool:
+        """Whether it is a Job that has run to its end."""
+        return any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions)
 
     @property
     def pod(self) -> Pod:

@@ -16,6 +16,7 @@ from snugpack.webhook.cluster.mirror import Mirror
 from snugpack.webhook.cluster.watch import T, Watch
 from snugpack.webhook.config.file import ConfigFile
 from snugpack.webhook.config.settings import Settings
+from snugpack.webhook.load import Load
 
 log = structlog.get_logger()
 
@@ -26,6 +27,7 @@ class Runtime:
         self.namespace = namespace
         """Where our Lease and state live."""
         self.stopping = asyncio.Event()
+        self.load = Load()
         self._config = config
         self._tasks: list[asyncio.Task[None]] = []
         self._watches: list[Watch[Any]] = []
@@ -67,6 +69,14 @@ class Runtime:
         for watch in self._watches:
             await watch.synced.wait()
 
+    async def unless_stopped(self, event: asyncio.Event) -> bool:
+        """Wait for `event`. Returns False if the process was told to stop first."""
+        waits = [asyncio.create_task(awaited.wait()) for awaited in (event, self.stopping)]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        return not self.stopping.is_set()
+
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work` until the process stops. If it fails, the process stops, to be restarted whole."""
         task = asyncio.create_task(work)
@@ -95,6 +105,7 @@ async def running(access: Access, config_path: Path | None, namespace: str | Non
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, runtime.stopping.set)
         runtime.spawn(config.follow())
+        runtime.spawn(runtime.load.run())
         try:
             yield runtime
         finally:

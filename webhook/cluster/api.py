@@ -17,7 +17,7 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 
 from snugpack import __version__
 from snugpack.core.decoding import from_json
-from snugpack.core.errors import InputError
+from snugpack.core.errors import InputError, ReportedError
 from snugpack.core.objects import Model
 from snugpack.webhook.cluster.credentials import Access, load_configuration
 
@@ -35,7 +35,7 @@ _PAGE_ATTEMPTS = 4
 _CREDENTIAL_SECONDS = 60
 
 
-class ApiError(Exception):
+class ApiError(ReportedError):
     """A call that failed. `status` is 0 when there was no usable reply."""
 
     def __init__(self, status: int, message: str, retry_after: float = 0) -> None:

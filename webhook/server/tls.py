@@ -9,6 +9,8 @@ import structlog
 from cryptography import x509
 from prometheus_client import Gauge
 
+from snugpack.core.errors import InputError
+
 _POLL_SECONDS = 1
 
 _EXPIRY = Gauge(
@@ -34,6 +36,15 @@ class Certificates:
         self.loaded = asyncio.Event()
         self._files = [directory / name for name in ("tls.crt", "tls.key", *["ca.crt"] * ask_clients)]
         self._contents: list[bytes] = []
+
+    def load(self) -> None:
+        """Load the files now, or say why they cannot be."""
+        try:
+            self._reload()
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{self._files[0].parent}: unusable certificates: {error}; `snugpack certs issue` makes a set"
+            ) from None
 
     async def follow(self) -> NoReturn:
         """Also waits for the first files: in a new install, the sidecar has yet to make them."""

@@ -1,0 +1,3 @@
+from snugpack.cli.main import main
+
+main()

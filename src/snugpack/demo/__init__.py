@@ -1,0 +1,1 @@
+"""`snugpack demo`: each act shows one job on a local control plane."""

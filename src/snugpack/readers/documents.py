@@ -1,0 +1,134 @@
+"""JSON and YAML files, folders and standard input, as one stream of objects with Lists opened."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from snugpack.core.decoding import MAX_DEPTH, from_data, from_json, text_of, yaml_documents
+from snugpack.core.errors import InputError, at
+from snugpack.readers.files import place_of, read_bytes
+
+T = TypeVar("T")
+
+MAX_JSON_BYTES = 4 * 2**30  # kubectl prints about 2 GiB for 150,000 pods.
+MAX_YAML_BYTES = 64 * 2**20  # YAML takes some fifty times its size in memory to read.
+SUFFIXES = (".json", ".yaml", ".yml")
+
+_JSON_START = re.compile(rb"\s*[{\[]")
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    place: str
+    kind: str
+    """As written, or empty for a document that is no Kubernetes object."""
+    body: msgspec.Raw | dict[str, Any]
+
+    def to(self, kind: type[T]) -> T:
+        with at(self.place):
+            return (
+                from_json(self.body, kind)
+                if isinstance(self.body, msgspec.Raw)
+                else from_data(self.body, kind)
+            )
+
+
+class _Envelope(msgspec.Struct):
+    """Items stay as bytes, so a large dump is only ever decoded into the fields that we read."""
+
+    kind: str | None = None
+    items: list[msgspec.Raw] | None = None
+
+
+def read_documents(paths: Iterable[str | Path]) -> Iterator[Document]:
+    """A path is a file, a folder of them, or `-`. JSON may be several values, one after another."""
+    for path in paths:
+        for file in _files(Path(path)):
+            place = place_of(file)
+            with at(place):
+                values = _values(read_bytes(file, MAX_JSON_BYTES))
+            for line, value in values:
+                yield from _opened(f"{place}:{line}" if len(values) > 1 else place, value, "", MAX_DEPTH)
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )
+    if not files:
+        raise InputError(f"{path}: the folder holds no {', '.join(SUFFIXES)} file")
+    return files
+
+
+def _values(data: bytearray) -> list[tuple[int, Any]]:
+    """Each top-level value, with the line it starts on."""
+    if not _JSON_START.match(data):
+        return _yaml(data)
+    try:
+        return [(1, from_json(data, msgspec.Raw))]
+    except InputError as error:
+        if len(data) > MAX_YAML_BYTES:
+            raise InputError(f"not one valid JSON value: {error}") from None
+    try:
+        return list(_json_stream(text_of(data)))
+    except (ValueError, RecursionError):
+        return _yaml(data)  # Flow style and comments are YAML, and its errors name the line.
+
+
+def _json_stream(text: str) -> Iterator[tuple[int, Any]]:
+    decoder, line, counted, end = json.JSONDecoder(parse_float=str, parse_int=str), 1, 0, 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line, counted = line + text.count("\n", counted, space.end()), space.end()
+        value, end = decoder.raw_decode(text, space.end())
+        yield line, value
+
+
+def _yaml(data: bytearray) -> list[tuple[int, Any]]:
+    if len(data) > MAX_YAML_BYTES:
+        raise InputError(f"YAML may be at most {MAX_YAML_BYTES // 2**20} MiB; use JSON (kubectl's -o json)")
+    return yaml_documents(text_of(data))
+
+
+def _opened(place: str, value: object, implied_kind: str, depth: int) -> Iterator[Document]:
+    with at(place):
+        kind, items = _look(value)
+        if not depth:
+            raise InputError(f"lists are nested deeper than {MAX_DEPTH} levels")
+    if kind.lower().endswith("list") or (not kind and items is not None):
+        for index, item in enumerate(items or ()):
+            yield from _opened(f"{place}: items[{index}]", item, kind[: -len("List")], depth - 1)
+    elif isinstance(value, dict | msgspec.Raw):
+        yield Document(place, kind or implied_kind, value)
+
+
+def _look(value: object) -> tuple[str, list[Any] | None]:
+    """A value's kind and items, where it has them."""
+    if isinstance(value, msgspec.Raw):
+        try:
+            found = msgspec.json.decode(value, type=_Envelope | list[msgspec.Raw] | None)
+        except (msgspec.ValidationError, UnicodeDecodeError):
+            return _look(from_json(value, object))
+        value = msgspec.structs.asdict(found) if isinstance(found, _Envelope) else found
+    match value:
+        case list() | None:
+            return "List", value
+        case dict():
+            kind, items = value.get("kind") or "", value.get("items")
+            if not isinstance(kind, str):
+                raise InputError("`kind` must be text")
+            if kind.endswith("List") and not isinstance(items, list | None):
+                raise InputError("`items` must be a list")
+            return kind, items if isinstance(items, list) else None
+    raise InputError(f"expected an object, but found {str(value)[:40]!r}")

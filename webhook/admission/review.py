@@ -1,0 +1,110 @@
+"""The AdmissionReview exchange. Whatever goes wrong in a decision, the object is admitted unchanged."""
+
+import base64
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import msgspec
+import structlog
+from aiohttp import web
+from prometheus_client import Counter
+
+from snugpack.core.decoding import from_json
+from snugpack.core.errors import InputError
+from snugpack.core.objects import Model
+from snugpack.webhook.runtime import Runtime
+from snugpack.webhook.server.calls import post
+
+MAX_BYTES = 7 * 2**20  # The object and the old object, up to 3 MiB each, and the envelope.
+PATIENCE_SECONDS = 0.5  # A quarter of the API server's timeout.
+
+_REVIEWS = Counter("snugpack_admissions_total", "Admission reviews, by what we did", ["route", "outcome"])
+
+log = structlog.get_logger()
+
+
+class GroupVersionKind(Model, frozen=True):
+    group: str = ""
+    kind: str = ""
+
+
+class UserInfo(Model, frozen=True):
+    username: str = ""
+
+
+class Request(Model, frozen=True):
+    """Decode `object` with `from_json`, into a type with just the fields that the decision reads."""
+
+    uid: str
+    kind: GroupVersionKind = GroupVersionKind()
+    operation: str = ""
+    sub_resource: str = ""
+    namespace: str = ""
+    name: str = ""
+    dry_run: bool | None = None
+    user_info: UserInfo = UserInfo()
+    object: msgspec.Raw = msgspec.Raw(b"null")
+    old_object: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Review(Model, frozen=True):
+    request: Request
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """In shadow mode the patch and the denial are counted, and not sent."""
+
+    patch: Sequence[dict[str, Any]] = ()
+    warnings: Sequence[str] = ()
+    denial: str = ""
+
+
+UNCHANGED = Verdict()
+Decide = Callable[[Request], Awaitable[Verdict]]
+
+
+def review_route(runtime: Runtime, path: str, decide: Decide) -> web.RouteDef:
+    outcomes = ("unchanged", "patched", "denied", "would-patch", "would-deny", "overloaded", "error")
+    count = {outcome: _REVIEWS.labels(path, outcome).inc for outcome in outcomes}
+
+    async def answer(body: bytes) -> object:
+        request = from_json(body, _Review).request
+        verdict, outcome = await _judge(runtime, decide, request)
+        count[outcome]()
+        return _reply(request.uid, verdict)
+
+    return post(path, answer, max_bytes=MAX_BYTES)
+
+
+async def _judge(runtime: Runtime, decide: Decide, request: Request) -> tuple[Verdict, str]:
+    if runtime.load.behind() > PATIENCE_SECONDS:
+        return UNCHANGED, "overloaded"
+    try:
+        verdict = await decide(request)
+    except Exception as error:
+        log.error(
+            "admitted unchanged after an error",
+            kind=request.kind.kind,
+            namespace=request.namespace,
+            name=request.name,
+            error=str(error),
+            exc_info=not isinstance(error, InputError),
+        )
+        return UNCHANGED, "error"
+    if not (verdict.denial or verdict.patch):
+        return verdict, "unchanged"
+    if runtime.settings.shadow:
+        return Verdict(warnings=verdict.warnings), "would-deny" if verdict.denial else "would-patch"
+    return verdict, "denied" if verdict.denial else "patched"
+
+
+def _reply(uid: str, verdict: Verdict) -> dict[str, object]:
+    response: dict[str, object] = {"uid": uid, "allowed": not verdict.denial}
+    if verdict.denial:
+        response["status"] = {"code": 403, "message": verdict.denial}
+    elif verdict.patch:
+        response["patchType"] = "JSONPatch"
+        response["patch"] = base64.b64encode(msgspec.json.encode(verdict.patch)).decode()
+    if verdict.warnings:
+        response["warnings"] = verdict.warnings
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}

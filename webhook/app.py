@@ -1,0 +1,59 @@
+"""`snugpack serve`: the extender and the webhooks behind one TLS port."""
+
+import contextlib
+import gc
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import structlog
+
+from snugpack.webhook.admission.routes import admission_routes
+from snugpack.webhook.extender.routes import extender_routes
+from snugpack.webhook.runtime import Runtime
+from snugpack.webhook.server.listener import Address, listening
+from snugpack.webhook.server.status import status_routes
+from snugpack.webhook.server.tls import Certificates
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Serving:
+    address: Address
+    cert_dir: Path
+    wait_for_certificates: bool = False
+    status_address: Address | None = None
+    extender: bool = True
+    admission: bool = True
+    prices: Mapping[str, float] = field(default_factory=dict)
+    """Per hour, by instance type."""
+
+
+async def serve(runtime: Runtime, serving: Serving) -> None:
+    certificates = Certificates(serving.cert_dir, ask_clients=serving.extender)
+    if not serving.wait_for_certificates:
+        certificates.load()
+    runtime.spawn(certificates.follow())
+
+    status = status_routes(runtime, certificates.loaded.is_set)
+    routes = [
+        *status,
+        *(extender_routes(runtime, serving.prices) if serving.extender else ()),
+        *(admission_routes(runtime) if serving.admission else ()),
+    ]
+    runtime.spawn(_settle(runtime))
+    async with contextlib.AsyncExitStack() as sockets:
+        if serving.status_address:
+            await sockets.enter_async_context(listening(status, serving.status_address))
+        if await runtime.unless_stopped(certificates.loaded):
+            await sockets.enter_async_context(listening(routes, serving.address, certificates.context))
+            await runtime.stopping.wait()
+
+
+async def _settle(runtime: Runtime) -> None:
+    """Put what start-up made out of the garbage collector's sight, so that it never pauses a request."""
+    gc.freeze()
+    await runtime.synced()
+    gc.freeze()
+    log.info("ready", mode=runtime.settings.mode)

@@ -1,0 +1,63 @@
+"""`/filter` and `/prioritize`. Whatever goes wrong in a decision, the candidates pass through."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TypeVar
+
+import structlog
+from aiohttp import web
+from prometheus_client import Counter
+
+from snugpack.core.errors import InputError
+from snugpack.core.objects import Pod
+from snugpack.webhook.extender.verbs import PassThrough, Verbs
+from snugpack.webhook.extender.view import View
+from snugpack.webhook.extender.wire import Call
+from snugpack.webhook.runtime import Runtime
+from snugpack.webhook.server.calls import post
+
+Advice = TypeVar("Advice")
+
+MAX_BYTES = 64 * 2**20  # 5,000 whole nodes of 12 KB, as sent without `nodeCacheCapable`.
+
+_CALLS = Counter(
+    "snugpack_extender_calls_total", "Calls: `advised`, or why the candidates passed", ["verb", "outcome"]
+)
+_counter = cache(_CALLS.labels)
+
+log = structlog.get_logger()
+
+
+def extender_routes(runtime: Runtime, prices: Mapping[str, float]) -> list[web.RouteDef]:
+    verbs = Verbs(runtime, View(runtime, prices))
+
+    async def filter_nodes(body: bytes) -> object:
+        call = Call(body)
+        return call.keeping(_advice("filter", verbs.filter, call))
+
+    async def prioritize_nodes(body: bytes) -> object:
+        call = Call(body)
+        return call.scoring(_advice("prioritize", verbs.prioritize, call) or ())
+
+    return [
+        post("/filter", filter_nodes, max_bytes=MAX_BYTES, needs_certificate=True),
+        post("/prioritize", prioritize_nodes, max_bytes=MAX_BYTES, needs_certificate=True),
+    ]
+
+
+def _advice(verb: str, decide: Callable[[Pod, list[str]], Advice], call: Call) -> Advice | None:
+    advice, outcome = None, "advised"
+    try:
+        advice = decide(call.pod, call.names)
+    except PassThrough as reason:
+        outcome = str(reason)
+    except Exception as error:
+        outcome = "error"
+        log.error(
+            "candidates passed through after an error",
+            pod=call.pod.metadata.key,
+            error=str(error),
+            exc_info=not isinstance(error, InputError),
+        )
+    _counter(verb, outcome).inc()
+    return advice

@@ -1,0 +1,11 @@
+"""What the leader does."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from snugpack.webhook.runtime import Runtime
+
+Job = Callable[[Runtime], Coroutine[Any, Any, None]]
+"""Runs until it is cancelled, and is started again if it fails. So it must work from current state."""
+
+JOBS: dict[str, Job] = {}

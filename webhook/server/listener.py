@@ -1,0 +1,69 @@
+"""A listening socket that no slow or idle client can hold."""
+
+import asyncio
+import contextlib
+import ssl
+from collections.abc import AsyncIterator, Iterable
+from typing import NamedTuple
+
+import structlog
+from aiohttp import web
+
+from snugpack.core.errors import InputError
+
+MAX_CONNECTIONS = 512
+HANDSHAKE_SECONDS = 5
+# Go clients drop an idle connection after 90 s. If we dropped it first, a call could cross the close.
+IDLE_SECONDS = 100
+_DRAIN_SECONDS = 3
+
+log = structlog.get_logger()
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+@contextlib.asynccontextmanager
+async def listening(
+    routes: Iterable[web.RouteDef], address: Address, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
+    """Serve `routes`. On leaving, requests in flight get a moment to finish."""
+    application = web.Application()
+    application.add_routes(routes)
+    runner = web.AppRunner(
+        application,
+        access_log=None,
+        auto_decompress=False,
+        keepalive_timeout=IDLE_SECONDS,
+        shutdown_timeout=_DRAIN_SECONDS,
+    )
+    await runner.setup()
+    try:
+        socket = await asyncio.get_running_loop().create_server(
+            lambda: _accept(runner),
+            *address,
+            ssl=tls,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
+            backlog=MAX_CONNECTIONS,
+        )
+    except OSError as error:
+        raise InputError(f"cannot listen on {address.host} port {address.port}: {error.strerror}") from None
+    log.info("listening", host=address.host, port=address.port, tls=tls is not None)
+    try:
+        yield
+    finally:
+        socket.close()
+        await runner.cleanup()
+
+
+def _accept(runner: web.AppRunner) -> asyncio.Protocol:
+    """When full, make room rather than refuse: the newcomer may be the API server."""
+    server = runner.server
+    assert server is not None
+    least_used_first = sorted(server.connections, key=lambda connection: connection._request_count)
+    for connection in least_used_first[: 1 - MAX_CONNECTIONS]:
+        if connection.transport:
+            connection.transport.abort()
+    return server()
