@@ -253,9 +253,14 @@ class NodeSpec(Model, frozen=True):
     taints: tuple[Taint, ...] = ()
 
 
+class NodeInfo(Model, frozen=True):
+    kubelet_version: str = ""
+
+
 class NodeStatus(Model, frozen=True):
     allocatable: dict[str, str] = {}
     conditions: tuple[Condition, ...] = ()
+    node_info: NodeInfo = NodeInfo()
 
 
 class Node(Model, frozen=True):

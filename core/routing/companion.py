@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from snugpack.core.decoding import from_data
+from snugpack.core.errors import InputError
 from snugpack.core.objects import BriefMetadata
 from snugpack.core.routing.algorithm import GLOBAL
 from snugpack.core.routing.hints import Assignment
@@ -20,7 +22,8 @@ from snugpack.core.routing.objects import (
     EndpointSlice,
     Service,
 )
-from snugpack.core.routing.request import TOPOLOGY_MODE_ANNOTATION
+from snugpack.core.routing.request import PUBLISH_ANNOTATION, TOPOLOGY_MODE_ANNOTATION, switch
+from snugpack.core.routing.service import Notice
 from snugpack.core.routing.slices import SlicePlan
 from snugpack.core.routing.traffic import ENDPOINTS_PER_SLICE
 
@@ -31,6 +34,7 @@ SERVICE_SELECTOR, SLICE_SELECTOR = ("=".join(*each.items()) for each in (SERVICE
 GROUP_ANNOTATION = "snugpack.dev/group"
 WEIGHTS_ANNOTATION = "snugpack.dev/zone-weights"
 
+_MAX_NAME = 63
 _UNREADY = "(unready)"  # Brackets keep it apart from any zone's name.
 
 Json = dict[str, Any]
@@ -45,6 +49,56 @@ def source_of(published: Service | EndpointSlice) -> str | None:
     if isinstance(published, EndpointSlice):
         return f"{metadata.namespace}/{owner.name.removesuffix(SUFFIX)}"
     return f"{metadata.namespace}/{owner.name}" if metadata.name == owner.name + SUFFIX else None
+
+
+def belongs_to(published: Service, source: Service) -> bool:
+    return any(owner.uid == source.metadata.uid for owner in published.metadata.owner_references)
+
+
+def wish(source: Service, *, published: bool) -> tuple[bool, tuple[Notice, ...]]:
+    """Whether the Service is to have a companion. A slip in the annotation does not take one away."""
+    try:
+        wanted = switch(source, PUBLISH_ANNOTATION)
+    except InputError as error:
+        return published, (Notice("InvalidRouting", f"Publishing is left as it was: {error}."),)
+    if wanted and (source.spec.type == "ExternalName" or not source.spec.selector or not source.spec.ports):
+        return False, (Notice("NotPublished", "Not published: the Service needs a selector and a port."),)
+    if wanted and len(source.metadata.name + SUFFIX) > _MAX_NAME:
+        message = f"Not published: with {SUFFIX}, the name would be longer than {_MAX_NAME} characters."
+        return False, (Notice("NotPublished", message),)
+    return wanted, ()
+
+
+def says(existing: Service | EndpointSlice, wanted: Json) -> bool:
+    """Whether an object has the fields that we own as we want them. Others may add labels and annotations."""
+    ours = from_data(wanted, type(existing))
+    have, want = existing.metadata, ours.metadata
+    return (
+        want.labels.items() <= have.labels.items()
+        and want.annotations.items() <= have.annotations.items()
+        and want.owner_references == have.owner_references
+        and _content(existing) == _content(ours)
+    )
+
+
+def _content(item: Service | EndpointSlice) -> object:
+    if isinstance(item, Service):
+        return item.spec.ports, item.spec.ip_families, item.spec.session_affinity
+    return item.ports or (), item.members
+
+
+def changes(
+    wanted: dict[str, Json], published: Sequence[EndpointSlice]
+) -> tuple[list[tuple[Json, EndpointSlice | None]], list[EndpointSlice]]:
+    """Slices to write, each with what it replaces, and then slices to delete.
+
+    Those that grow come first, so that one which changes group is not missing meanwhile.
+    """
+    existing = {each.metadata.name: each for each in published}
+    pairs = [(body, existing.get(name)) for name, body in wanted.items()]
+    differing = [(body, old) for body, old in pairs if old is None or not says(old, body)]
+    differing.sort(key=lambda pair: (len(pair[1].members) if pair[1] else 0) - len(pair[0]["endpoints"]))
+    return differing, [each for name, each in existing.items() if name not in wanted]
 
 
 def companion_service(source: Service) -> Json:

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from snugpack.core.errors import InputError
 from snugpack.core.routing.algorithm import NoAllocationError
 from snugpack.core.routing.baselines import Auto
 from snugpack.core.routing.hints import hintable_groups, layout_of
 from snugpack.core.routing.objects import EndpointSlice, Service
 from snugpack.core.routing.registry import ALGORITHMS
-from snugpack.core.routing.request import Defaults, capped_at, read_request
+from snugpack.core.routing.request import Defaults, capped_at, lenient_request
 from snugpack.core.routing.shares import ZoneCapacity
 from snugpack.core.routing.slices import current_hints, ready_endpoints, slice_traffic
 from snugpack.core.routing.traffic import Traffic, hinted_traffic, model_traffic
@@ -60,11 +59,8 @@ def compare_service(
     names: Iterable[str] = ALGORITHMS,
 ) -> ServiceComparison | None:
     """Compare on the Service's own cap and shares. None if no endpoint is ready or no zone sends traffic."""
-    try:
-        request = read_request(service, defaults)
-        cap, shares = request.max_overload, capacity.shares(request.shares)
-    except InputError:
-        cap, shares = defaults.max_overload, capacity.shares(defaults.shares)
+    request = lenient_request(service, defaults)
+    cap, shares = request.max_overload, capacity.shares(request.shares)
     today = slice_traffic(shares, slices, current_hints(slices))
     if today is None:
         return None

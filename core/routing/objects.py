@@ -103,7 +103,8 @@ class EndpointSlice(Model, frozen=True):
     @property
     def native(self) -> bool:
         """Whether Kubernetes' own controller writes this slice."""
-        return self.metadata.labels.get(SLICE_MANAGER_LABEL) == NATIVE_MANAGER
+        labels = self.metadata.labels
+        return labels.get(SLICE_MANAGER_LABEL) == NATIVE_MANAGER and bool(labels.get(SERVICE_NAME_LABEL))
 
     @property
     def members(self) -> tuple[Endpoint, ...]:

@@ -51,6 +51,14 @@ def read_request(service: Service, defaults: Defaults) -> Request:
     return Request(algorithm, cap, own_shares(service) or defaults.shares)
 
 
+def lenient_request(service: Service, defaults: Defaults) -> Request:
+    """For judging a Service's traffic, which flows whether or not its request can be read."""
+    try:
+        return read_request(service, defaults)
+    except InputError:
+        return Request(Capped(defaults.max_overload), defaults.max_overload, defaults.shares)
+
+
 def own_shares(service: Service) -> Basis | Shares | None:
     """Where the Service says that its traffic comes from, if it does. Raises InputError."""
     text = service.metadata.annotations.get(SHARES_ANNOTATION)

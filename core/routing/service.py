@@ -1,15 +1,18 @@
 """The decision for one Service. The webhook and the reconciler both take it here, so they agree."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from snugpack.core.errors import InputError
+from snugpack.core.objects import IGNORE_LABEL
 from snugpack.core.routing import request as asks
 from snugpack.core.routing.objects import EndpointSlice, Service
 from snugpack.core.routing.shares import ZoneCapacity
 from snugpack.core.routing.slices import NO_HINTS, Hints, SlicePlan, plan_slices, slice_traffic
 
+_PLAIN_HINTS = 31  # The first minor version whose kube-proxy reads hints without being asked to.
 _REFUSALS = ("InvalidRouting", "RoutingNotApplicable")
 
 
@@ -58,6 +61,12 @@ def decide(
     return Decision(plan, notices)
 
 
+def stand_down(service: Service) -> Decision:
+    """The decision for a Service in a namespace that we are told to ignore."""
+    notice = Notice("RoutingNotApplicable", f"No zone hints: its namespace has the label {IGNORE_LABEL}.")
+    return Decision(None if asks.left_to_kubernetes(service) else NO_HINTS, (notice,))
+
+
 def is_routed(service: Service) -> bool:
     """Whether we would hint this labelled Service's own slices, given pods that suit its algorithm."""
     decision = decide(service, [], {}, ZoneCapacity({}, {}), asks.Defaults())
@@ -78,6 +87,21 @@ def route(
         return SlicePlan({}, slice_traffic(capacity.shares(defaults.shares), slices, {})), (_invalid(error),)
     plan = plan_slices(request.algorithm, capacity.shares(request.shares), slices, current)
     return plan, tuple(_notices(request, plan, capacity))
+
+
+def old_proxy_notices(service: Service, versions: Iterable[str]) -> tuple[Notice, ...]:
+    """kube-proxy's own version is not published, so `versions` are the API server's and the kubelets'."""
+    minors = [int(match[1]) for version in versions if (match := re.match(r"v?1\.([0-9]{1,4})", version))]
+    if (
+        asks.topology_mode(service) not in ("", "disabled")
+        or min(minors, default=_PLAIN_HINTS) >= _PLAIN_HINTS
+    ):
+        return ()
+    message = (
+        f"Part of the cluster is older than 1.{_PLAIN_HINTS}, where kube-proxy ignores zone hints unless the "
+        f'Service has the annotation {asks.TOPOLOGY_MODE_ANNOTATION}. Set it to "snugpack".'
+    )
+    return (Notice("TopologyModeNeeded", message),)
 
 
 def _notices(request: asks.Request, plan: SlicePlan, capacity: ZoneCapacity) -> Iterator[Notice]:

@@ -33,6 +33,10 @@ class SlicePlan:
         """Why an address family that has ready endpoints gets no hints, if one does."""
         return next((plan.reason for plan in self.families.values() if plan.reason), "")
 
+    @property
+    def hinted(self) -> bool:
+        return any(plan.labels for plan in self.families.values())
+
     def patch(self, slice_: EndpointSlice) -> list[PatchOperation]:
         """The JSON Patch that gives a slice these hints: empty if it has them."""
         plan = self.families.get(slice_.address_type, Assignment())

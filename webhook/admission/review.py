@@ -32,6 +32,10 @@ class UserInfo(Model, frozen=True):
     username: str = ""
 
 
+class WriteOptions(Model, frozen=True):
+    field_manager: str = ""
+
+
 class Request(Model, frozen=True):
     """Decode `object` with `from_json`, into a type with just the fields that the decision reads."""
 
@@ -43,6 +47,7 @@ class Request(Model, frozen=True):
     name: str = ""
     dry_run: bool | None = None
     user_info: UserInfo = UserInfo()
+    options: WriteOptions | None = None
     object: msgspec.Raw = msgspec.Raw(b"null")
     old_object: msgspec.Raw = msgspec.Raw(b"null")
 

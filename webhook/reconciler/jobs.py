@@ -3,9 +3,14 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from snugpack.webhook.reconciler.hints import repair_hints
+from snugpack.webhook.reconciler.publishing import publish
 from snugpack.webhook.runtime import Runtime
 
 Job = Callable[[Runtime], Coroutine[Any, Any, None]]
 """Runs until it is cancelled, and is started again if it fails. So it must work from current state."""
 
-JOBS: dict[str, Job] = {}
+JOBS: dict[str, Job] = {
+    "hints": repair_hints,
+    "publishing": publish,
+}

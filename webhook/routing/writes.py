@@ -6,6 +6,8 @@ from snugpack.core.decoding import from_data
 from snugpack.core.routing.objects import EndpointSlice, Service
 from snugpack.core.routing.slices import PatchOperation
 from snugpack.webhook.cluster.api import JSON_PATCH, Api, ApiError
+from snugpack.webhook.cluster.mirror import Mirror
+from snugpack.webhook.cluster.watch import T
 from snugpack.webhook.routing.paths import SERVICES, SLICES, within
 
 FIELD_MANAGER = "snugpack"
@@ -20,6 +22,12 @@ async def patch_hints(
     path, body = within(SLICES, slice_.metadata.key), msgspec.to_builtins([guard, *patch])
     reply = await api.patch(path, body, JSON_PATCH, **{"fieldManager": FIELD_MANAGER} | query)
     return from_data(reply, EndpointSlice)
+
+
+def remember(mirror: Mirror[T], before: T | None, written: T) -> None:
+    """Show our own write at once. Planning again from what the watch last saw would undo or repeat it."""
+    if mirror.items.get(written.metadata.key) is before:
+        mirror.put(written)
 
 
 async def delete(api: Api, item: Service | EndpointSlice) -> None:

@@ -1,0 +1,70 @@
+"""Telling a Service's owner something once, as an Event."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import structlog
+
+from snugpack.core.routing.objects import Service
+from snugpack.core.routing.service import Notice
+from snugpack.webhook.cluster.api import Api, ApiError, Json
+from snugpack.webhook.routing.paths import EVENTS, within
+
+_MAX_MESSAGE = 1000  # The API server's limit is 1 kB.
+
+log = structlog.get_logger()
+
+
+class Notices:
+    """An Event is named for what it says, so a restart or another replica cannot say it a second time."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._told: dict[str, set[str]] = {}
+
+    async def tell(self, service: Service, notices: Iterable[Notice]) -> None:
+        """`notices` is all that holds for the Service now. One that ends and later returns is told anew."""
+        key = service.metadata.key
+        events = {_name(service, notice): notice for notice in notices}
+        told = self._told[key] = self._told.get(key, set()) & events.keys()
+        for name in sorted(events.keys() - told):
+            try:
+                await self._api.create(
+                    within(EVENTS, service.metadata.namespace), _event(name, service, events[name])
+                )
+            except ApiError as error:
+                if error.status not in (403, 409):
+                    raise
+                if error.status == 403:  # As in a namespace that is being deleted.
+                    log.warning("cannot record an Event", service=key, error=str(error))
+            told.add(name)
+
+    def forget(self, key: str) -> None:
+        self._told.pop(key, None)
+
+
+def _name(service: Service, notice: Notice) -> str:
+    digest = hashlib.sha256(repr((service.metadata.uid, *notice)).encode()).hexdigest()
+    return f"{service.metadata.name}.{digest[:16]}"
+
+
+def _event(name: str, service: Service, notice: Notice) -> Json:
+    now, metadata = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), service.metadata
+    return {
+        "metadata": {"name": name},
+        "involvedObject": {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "namespace": metadata.namespace,
+            "name": metadata.name,
+            "uid": metadata.uid,
+        },
+        "type": "Warning",
+        "reason": notice.reason,
+        "message": notice.message[:_MAX_MESSAGE],
+        "source": {"component": "snugpack"},
+        "count": 1,
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+    }

@@ -1,0 +1,112 @@
+"""Routed Services, their slices and the zones' capacity, as the webhook and the reconciler see them."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Generic, NoReturn
+
+from snugpack.core.objects import Namespace
+from snugpack.core.routing.objects import EndpointSlice, Service
+from snugpack.core.routing.request import ROUTING_LABEL
+from snugpack.webhook.cluster.api import ApiError
+from snugpack.webhook.cluster.mirror import Mirror
+from snugpack.webhook.cluster.watch import T
+from snugpack.webhook.routing.capacity import LiveCapacity
+from snugpack.webhook.routing.paths import SERVICES, SLICES, within
+from snugpack.webhook.runtime import Runtime
+
+_POLL_SECONDS = 0.25
+
+
+class ByService(Generic[T]):
+    """A mirror's objects under the key of the Service that each belongs to, if it belongs to one."""
+
+    def __init__(self, mirror: Mirror[T], service_of: Callable[[T], str | None]) -> None:
+        self.mirror, self._service_of = mirror, service_of
+        self._groups: dict[str, dict[str, T]] = {}
+        mirror.listen(self._on_change)
+
+    def of(self, key: str) -> list[T]:
+        """In name order."""
+        group = self._groups.get(key, {})
+        return [group[name] for name in sorted(group)]
+
+    def listening(self, listener: Callable[[str], None]) -> AbstractContextManager[None]:
+        """Tell `listener` the key of each Service that has objects now, or whose objects change."""
+
+        def on_change(old: T | None, new: T | None) -> None:
+            for item in (old, new) if old != new else ():
+                if item and (key := self._service_of(item)):
+                    listener(key)
+
+        return self.mirror.listening(on_change)
+
+    def _on_change(self, old: T | None, new: T | None) -> None:
+        if old and (key := self._service_of(old)):
+            del self._groups[key][old.metadata.name]
+            if not self._groups[key]:
+                del self._groups[key]
+        if new and (key := self._service_of(new)):
+            self._groups.setdefault(key, {})[new.metadata.name] = new
+
+
+class RoutingView:
+    """Slices inherit their Service's labels, so both watches leave out everything that is not routed."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._namespaces = runtime.namespaces
+        self.capacity = LiveCapacity(runtime.nodes)
+        self.services = runtime.mirror(SERVICES, Service, labelSelector=ROUTING_LABEL)
+        slices = runtime.mirror(SLICES, EndpointSlice, labelSelector=ROUTING_LABEL)
+        self.slices = ByService(slices, lambda slice_: slice_.service_key if slice_.native else None)
+        self._watches = runtime.nodes.watch, self._namespaces.watch, self.services.watch, slices.watch
+
+    @property
+    def fresh(self) -> bool:
+        return all(watch.fresh for watch in self._watches)
+
+    def ignores(self, service: Service) -> bool:
+        namespace = self._namespaces.items.get(service.metadata.namespace)
+        return namespace is not None and namespace.metadata.ignored
+
+    async def follow(self, changed: Callable[[str], None]) -> NoReturn:
+        """Report the key of every Service now, and again whenever anything that its plan rests on changes."""
+
+        def on_service(old: Service | None, new: Service | None) -> None:
+            if service := new or old:
+                changed(service.metadata.key)
+
+        def on_namespace(old: Namespace | None, new: Namespace | None) -> None:
+            if old and new and old.metadata.ignored != new.metadata.ignored:
+                for key in self.services.items:
+                    if key.startswith(f"{new.metadata.name}/"):
+                        changed(key)
+
+        with (
+            self.services.listening(on_service),
+            self.slices.listening(changed),
+            self._namespaces.listening(on_namespace),
+        ):
+            while True:
+                before = self.capacity.now, self._runtime.settings
+                await asyncio.sleep(_POLL_SECONDS)
+                if before != (self.capacity.now, self._runtime.settings):
+                    for key in self.services.items:
+                        changed(key)
+
+    async def fetch(self, key: str) -> Service | None:
+        """Ask the API server, for a Service whose label has come or gone before the watch could say so."""
+        try:
+            return await self._runtime.api.read(within(SERVICES, key), Service)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+
+@cache
+def routing_view(runtime: Runtime) -> RoutingView:
+    """The process's one view, which outlasts any job and any term as leader."""
+    return RoutingView(runtime)
