@@ -9,6 +9,8 @@ from snugpack.webhook.runtime import Runtime
 
 
 def status_routes(runtime: Runtime, has_certificate: Callable[[], bool] = lambda: True) -> list[web.RouteDef]:
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
     async def healthz(request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 

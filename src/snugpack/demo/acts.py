@@ -1,0 +1,21 @@
+"""The acts that follow the packing act, and running acts on one control plane."""
+
+from collections.abc import AsyncIterator, Mapping
+
+from snugpack.demo.stage import Act, Shown
+from snugpack.local.objects import clear
+from snugpack.local.plane import ControlPlane
+from snugpack.webhook.cluster.api import connect
+
+LATER_ACTS: dict[str, Act] = {}
+
+
+async def perform(plane: ControlPlane, acts: Mapping[str, Act]) -> AsyncIterator[tuple[str, Shown]]:
+    own = len(plane.processes)
+    async with connect(plane.access) as api:
+        for number, (name, act) in enumerate(acts.items()):
+            if number:
+                await clear(api)
+            shown = await act(plane, api)
+            plane.end_processes(keep=own)
+            yield name, shown

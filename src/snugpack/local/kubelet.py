@@ -1,0 +1,64 @@
+"""A stand-in for every node's kubelet: bound pods become Ready, and terminating ones go."""
+
+import asyncio
+import contextlib
+import ipaddress
+import itertools
+from collections.abc import AsyncIterator, Callable
+
+from snugpack.core.objects import BriefPod
+from snugpack.local.objects import AT_ONCE
+from snugpack.webhook.cluster.api import Api, ApiError
+from snugpack.webhook.cluster.mirror import Mirror
+
+Addresses = Callable[[BriefPod], list[str]]
+
+_numbers = itertools.count(1)
+
+
+def _next_addresses(pod: BriefPod) -> list[str]:
+    number = next(_numbers)
+    return [str(ipaddress.ip_address(base) + number) for base in ("10.128.0.0", "fd00:10:128::")]
+
+
+@contextlib.asynccontextmanager
+async def kubelets(api: Api, addresses: Addresses = _next_addresses) -> AsyncIterator[None]:
+    """Only a Pending pod is started, so a pod that is made unready afterwards stays so."""
+    pods = Mirror(api, "/api/v1/pods", BriefPod)
+    changed: asyncio.Queue[str] = asyncio.Queue()
+    pods.listen(lambda old, new: changed.put_nowait(new.metadata.key) if new else None)
+
+    async def work() -> None:
+        started: set[str] = set()
+        while True:
+            key = await changed.get()
+            if (pod := pods.items.get(key)) and pod.spec.node_name:
+                try:
+                    await _tend(api, pod, addresses, started)
+                except ApiError:
+                    asyncio.get_running_loop().call_later(0.5, changed.put_nowait, key)
+
+    tasks = [asyncio.create_task(pods.watch.run()), asyncio.create_task(work())]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def _tend(api: Api, pod: BriefPod, addresses: Addresses, started: set[str]) -> None:
+    metadata = pod.metadata
+    path = f"/api/v1/namespaces/{metadata.namespace}/pods/{metadata.name}"
+    if metadata.deletion_timestamp:
+        await api.delete(path, {**AT_ONCE, "preconditions": {"uid": metadata.uid}})
+    elif pod.status.phase == "Pending" and metadata.uid not in started:
+        ips = addresses(pod)
+        status = {
+            "phase": "Running",
+            "podIP": ips[0],
+            "podIPs": [{"ip": ip} for ip in ips],
+            "conditions": [{"type": name, "status": "True"} for name in ("PodScheduled", "Ready")],
+        }
+        await api.patch(f"{path}/status", {"status": status})
+        started.add(metadata.uid)

@@ -1,0 +1,99 @@
+"""Playing a scenario to a real scheduler, and reading back where each pod went."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from snugpack.core.errors import ReportedError
+from snugpack.core.objects import BriefPod
+from snugpack.core.packing.scenario import Scenario
+from snugpack.local.objects import AT_ONCE, NODES, PODS, create_all
+from snugpack.local.plane import ControlPlane
+from snugpack.webhook.cluster.api import Api
+from snugpack.webhook.cluster.watch import Watch
+
+SCHEDULERS = ("default", "MostAllocated", "snugpack")
+MOST_ALLOCATED: dict[str, Any] = {
+    "profiles": [
+        {
+            "schedulerName": "default-scheduler",
+            # Left on, this plugin spreads pods out again.
+            "plugins": {"score": {"disabled": [{"name": "NodeResourcesBalancedAllocation"}]}},
+            "pluginConfig": [
+                {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+            ],
+        }
+    ]
+}
+
+_AHEAD = 32  # Pods created and not yet decided.
+_PATIENCE_SECONDS = 60
+
+
+def start_scheduler(plane: ControlPlane, name: str) -> None:
+    """Start one of `SCHEDULERS`."""
+    if name == "snugpack":
+        plane.extended_scheduler(plane.serve("--only=extender"))
+    else:
+        plane.scheduler(MOST_ALLOCATED if name == "MostAllocated" else None)
+
+
+async def add_nodes(api: Api, scenario: Scenario) -> None:
+    await create_all(api, NODES, (node.manifest() for node in scenario.nodes))
+
+
+async def replay(
+    api: Api, scenario: Scenario, report: Callable[[float], None] = lambda done: None
+) -> dict[str, str | None]:
+    """Each pod's node, or None if it fitted nowhere when its turn came. The nodes must be there already."""
+    outcomes = _Outcomes()
+    watch = asyncio.create_task(Watch(api, PODS, BriefPod, outcomes).run())
+    created = 0
+    refused_and_gone: set[str] = set()
+    try:
+        for event in scenario.events():
+            if event.arrives:
+                await outcomes.at_least(created - _AHEAD)
+                await api.create(PODS, event.pod.manifest())
+                created += 1
+                report(created / len(scenario.pods))
+                continue
+            # Pods that were refused go first, or they would take the room that is about to be freed.
+            await outcomes.at_least(created)
+            refused = {name for name, node in outcomes.nodes.items() if node is None} - refused_and_gone
+            for name in [*refused, *[event.pod.name] * bool(outcomes.nodes[event.pod.name])]:
+                await api.delete(f"{PODS}/{name}", AT_ONCE)
+            refused_and_gone |= refused
+        await outcomes.at_least(created)
+    finally:
+        watch.cancel()
+    return {pod.name: outcomes.nodes[pod.name] for pod in scenario.pods}
+
+
+class _Outcomes:
+    """The scheduler's first verdict on each pod."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, str | None] = {}
+        self._changed = asyncio.Event()
+
+    async def at_least(self, count: int) -> None:
+        while len(self.nodes) < count:
+            self._changed.clear()
+            try:
+                await asyncio.wait_for(self._changed.wait(), _PATIENCE_SECONDS)
+            except TimeoutError:
+                raise ReportedError(f"the scheduler decided on no pod for {_PATIENCE_SECONDS} s") from None
+
+    def put(self, item: BriefPod) -> None:
+        if item.spec.node_name or any(c.reason == "Unschedulable" for c in item.status.conditions):
+            self.nodes[item.metadata.name] = item.spec.node_name or None
+            self._changed.set()
+
+    def drop(self, item: BriefPod) -> None:
+        """A pod that has left keeps its verdict."""
+
+    async def replace(self, pages: AsyncIterator[list[BriefPod]]) -> None:
+        async for page in pages:
+            for pod in page:
+                self.put(pod)
