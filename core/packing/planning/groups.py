@@ -112,6 +112,8 @@ def _not_considered(pod: Pod) -> Iterator[str]:
             yield "topology spread with ScheduleAnyway"
         elif spread.topology_key != HOSTNAME_LABEL and not is_zone_key(spread.topology_key):
             yield f"topology spread over {spread.topology_key}"
+        elif spread.node_affinity_policy == "Ignore":
+            yield "topology spread's nodeAffinityPolicy: Ignore"
     yield from _outside_needs(pod)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from snugpack.core.constraints import daemon_runs_on, may_land
+from snugpack.core.constraints import daemon_runs_on, matches_affinity, matches_selector, may_land
 from snugpack.core.objects import HOSTNAME_LABEL, ZONE_LABEL, Metadata, Node, NodeSpec
 from snugpack.core.packing.fit import fits
 from snugpack.core.packing.planning.catalog import DEFAULT_LABELS, Constraints, InstanceType, is_gpu
@@ -65,6 +65,11 @@ class Packables:
         """[group, profile]"""
         answers = [[profile.admits(group, relaxed=relaxed) for profile in self.profiles] for group in groups]
         return np.array(answers, dtype=bool).reshape(len(groups), len(self.profiles))
+
+    def selected_by(self, group: Group) -> bool:
+        """Whether the group's selector and node affinity match any node here."""
+        nodes = (profile.node for profile in self.profiles)
+        return any(matches_selector(group.spec, n) and matches_affinity(group.spec, n) for n in nodes)
 
 
 class Market:

@@ -12,12 +12,12 @@ from snugpack.core.packing.planning.buying import buy
 from snugpack.core.packing.planning.catalog import ARCH_LABEL, Constraints, InstanceType
 from snugpack.core.packing.planning.existing import own_types, with_daemons_of
 from snugpack.core.packing.planning.groups import Group, gather
-from snugpack.core.packing.planning.packables import Market
+from snugpack.core.packing.planning.packables import Market, Packables
 from snugpack.core.packing.planning.reasons import why_unschedulable
 from snugpack.core.packing.planning.result import Packing, Plan
 from snugpack.core.packing.planning.sites import Selectors, choose_zones, find_sites
 from snugpack.core.packing.planning.solver.effort import Effort
-from snugpack.core.packing.planning.spread import spread_over_zones
+from snugpack.core.packing.planning.spread import spread_over_zones, unmet_spread
 
 DEFAULT_TIME_LIMIT = 60.0
 
@@ -52,29 +52,26 @@ def plan(
         notes.append(f"No zones were given, so these are assumed: {', '.join(zones)}.")
     sites = market.packables(find_sites(zones, selectors, constraints, nodes), selectors)
 
-    unschedulable: dict[str, str] = {}
-    costs = dict(zip(workloads.groups, unit_costs(workloads.groups, market, sites).T, strict=True))
-    usable: dict[Group, list[str]] = {}
-    for group, cost in costs.items():
-        if found := {sites[index].site.zone for index in np.flatnonzero(cost < np.inf)}:
-            usable[group] = sorted(found)
-        else:
-            unschedulable |= dict.fromkeys(group.names, why_unschedulable(group, market, sites))
-    dealt, unmet = spread_over_zones(list(usable), usable)
-
+    usable, unschedulable = _usable_zones(workloads.groups, market, sites)
+    dealt, tallies = spread_over_zones(usable)
     effort = Effort(_work(time_limit, len(dealt)), lambda: clock() > deadline, progress)
     packings, bound = buy(list(usable), dealt, market, sites, effort, search=algorithm == "price")
     packings.sort(key=lambda packing: (-(packing.price or 0), -len(packing.nodes)))
+
+    # A zone counts toward a spread once it has a node that the pod selects, even one too small for it.
+    in_use = {packing.site.zone for packing in packings}
+    built = [each for each in sites if each.site.zone in in_use]
+    unmet = unmet_spread(usable, tallies, lambda g: {each.site.zone for each in built if each.selected_by(g)})
     not_considered = {
         **workloads.not_considered,
-        "zone spread that the zones on offer do not allow": unmet,
+        "zone spread that the zones on offer do not allow": list(unmet),
         "ephemeral-storage requests, for which the catalog has no column": [
             name for group in usable if market.unmetered & dict(group.shape).keys() for name in group.names
         ],
     }
     return Plan(
         packings=packings,
-        price=round(sum(packing.price or 0.0 for packing in packings), 6) if market.priced else None,
+        price=round(sum(packing.price or 0.0 for packing in packings), 9) if market.priced else None,
         lower_bound=bound,
         unschedulable=unschedulable,
         not_considered={constraint: names for constraint, names in not_considered.items() if names},
@@ -104,6 +101,19 @@ def plan_on_own_nodes(
         clock=clock,
         progress=progress,
     )
+
+
+def _usable_zones(
+    groups: Sequence[Group], market: Market, sites: Sequence[Packables]
+) -> tuple[dict[Group, list[str]], dict[str, str]]:
+    """The zones in which each group can run, and the reason for each pod that can run in none."""
+    usable, unschedulable = {}, {}
+    for group, costs in zip(groups, unit_costs(groups, market, sites).T, strict=True):
+        if zones := {each.site.zone for each, cost in zip(sites, costs, strict=True) if cost < np.inf}:
+            usable[group] = sorted(zones)
+        else:
+            unschedulable.update(dict.fromkeys(group.names, why_unschedulable(group, market, sites)))
+    return usable, unschedulable
 
 
 def _work(time_limit: float, shapes: int) -> float:

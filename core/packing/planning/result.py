@@ -29,7 +29,7 @@ class Packing:
     def price(self) -> float | None:
         """Per hour, for all the nodes, as the first option."""
         each = self.options[0].price
-        return None if each is None else round(each * len(self.nodes), 6)
+        return None if each is None else round(each * len(self.nodes), 9)
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,26 @@
 """Zone spread: deal the pods that a spread selects out over the zones, before any node is chosen."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from snugpack.core.packing.planning.groups import Group
 from snugpack.core.packing.planning.terms import Term
 
+Tallies = Mapping[Term, Counter[str]]
+"""For each spread, how many of the pods that it selects are in each zone."""
 
-def spread_over_zones(
-    groups: Sequence[Group], usable: Mapping[Group, Sequence[str]]
-) -> tuple[list[Group], list[str]]:
-    """The groups, split by zone where a spread is about them, and the pods whose spread is not met.
+
+def spread_over_zones(usable: Mapping[Group, Sequence[str]]) -> tuple[list[Group], Tallies]:
+    """The groups, split by zone where a spread is about them.
 
     `usable` gives the zones in which each group can run. Each pod goes where its spreads have fewest
     pods, and pods with the least choice go first.
     """
-    owned = {term for group in groups for term in group.owns if term.rule == "zone spread"}
-    tallies: dict[Term, Counter[str]] = defaultdict(Counter)
+    tallies: Tallies = {t: Counter() for group in usable for t in group.owns if t.rule == "zone spread"}
     dealt: list[Group] = []
-    for group in sorted(groups, key=lambda group: len(usable[group])):
-        counted = [tallies[term] for term in group.bears & owned]
+    for group in sorted(usable, key=lambda group: len(usable[group])):
+        counted = [tallies[term] for term in group.bears if term in tallies]
         if not counted:
             dealt.append(group)
             continue
@@ -31,19 +31,23 @@ def spread_over_zones(
             for tally in counted:
                 tally[zone] += 1
         dealt += [replace(group, names=share, zone=zone) for zone, share in names.items()]
-    unmet = [
-        name
-        for group in groups
-        if any(_skew(term, tallies[term], usable[group]) > term.allowance for term in group.owns & owned)
-        for name in group.names
-    ]
-    return dealt, unmet
+    return dealt, tallies
+
+
+def unmet_spread(
+    groups: Collection[Group], tallies: Tallies, domains: Callable[[Group], Collection[str]]
+) -> Iterator[str]:
+    """The pods whose spread is too uneven over `domains`, the zones that kube-scheduler counts for them."""
+    for group in groups:
+        spreads = [term for term in group.owns if term in tallies]
+        if any(_skew(term, tallies[term], domains(group)) > term.allowance for term in spreads):
+            yield from group.names
 
 
 def _emptiest(zones: Sequence[str], tallies: Sequence[Counter[str]]) -> str:
     return min(zones, key=lambda zone: sum(tally[zone] for tally in tallies))
 
 
-def _skew(term: Term, tally: Counter[str], zones: Sequence[str]) -> int:
+def _skew(term: Term, tally: Counter[str], zones: Collection[str]) -> int:
     counts = [tally[zone] for zone in zones]
     return max(counts) - (min(counts) if len(zones) >= term.min_zones else 0)

@@ -1,0 +1,80 @@
+"""Every single pod that manifests, scenarios or a cluster ask for, under a name of its own."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from snugpack.core.errors import InputError
+from snugpack.core.objects import Container, Metadata, Node, Pod, PodSpec, Resources
+from snugpack.readers.documents import Document
+from snugpack.readers.manifests import Demand, demands
+from snugpack.readers.scenarios import is_scenario, scenario_of
+
+MAX_PODS = 500_000  # Kubernetes supports 150,000 in one cluster.
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Replicas:
+    pods: list[Pod] = field(default_factory=list)
+    daemons: list[Pod] = field(default_factory=list)
+    """DaemonSets' templates."""
+    nodes: list[Node] = field(default_factory=list)
+
+
+def read_replicas(documents: Iterable[Document]) -> Replicas:
+    """A workload's pods are named `web-0`, `web-1` and so on."""
+    found = Replicas()
+    from_scenarios: list[Demand] = []
+
+    def manifests() -> Iterator[Document]:
+        for document in documents:
+            if document.kind.lower() == "node":
+                found.nodes.append(document.to(Node))
+            elif is_scenario(document):
+                from_scenarios.extend(_scenario_pods(document))
+            else:
+                yield document
+
+    wanted = demands(manifests()) + from_scenarios
+    if (total := sum(demand.replicas for demand in wanted)) > MAX_PODS:
+        raise InputError(f"the input asks for {total:,} pods, and the limit is {MAX_PODS:,}")
+    taken: dict[str, int] = {}
+    # Pods go first, so that they keep their names.
+    for demand in sorted(wanted, key=lambda demand: demand.kind != "Pod"):
+        if demand.kind == "DaemonSet":
+            found.daemons.append(demand.pod)
+        else:
+            found.pods.extend(_named_apart(pod, taken) for pod in _copies(demand))
+    return found
+
+
+def _scenario_pods(document: Document) -> Iterator[Demand]:
+    scenario = scenario_of(document)
+    if any(pod.end is not None for pod in scenario.pods):
+        log.warning(f"{document.place}: start and end are not considered; all pods run at once")
+    for pod in scenario.pods:
+        spec = PodSpec(containers=(Container(resources=Resources(requests=pod.requests)),))
+        yield Demand(document.place, "Pod", Pod(Metadata(name=pod.name), spec), 1)
+
+
+def _copies(demand: Demand) -> Iterator[Pod]:
+    pod, metadata = demand.pod, demand.pod.metadata
+    if demand.kind == "Pod" and metadata.name:
+        yield pod
+        return
+    stem = metadata.name or metadata.generate_name.rstrip("-") or demand.kind.lower()
+    for index in range(demand.replicas):
+        yield replace(pod, metadata=replace(metadata, name=f"{stem}-{index}"))
+
+
+def _named_apart(pod: Pod, taken: dict[str, int]) -> Pod:
+    """A Deployment and a Job may share a name. The second `web-0` becomes `web-0#2`."""
+    count = taken[pod.metadata.key] = taken.get(pod.metadata.key, 0) + 1
+    if count == 1:
+        return pod
+    renamed = replace(pod, metadata=replace(pod.metadata, name=f"{pod.metadata.name}#{count}"))
+    return _named_apart(renamed, taken)
