@@ -1,0 +1,1 @@
+"""Benchmarks. Each module runs alone with `python -m bench.<name>` and prints a Markdown table."""
