@@ -17,9 +17,9 @@ from datetime import datetime, timedelta
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.serialization import Encoding
 
 from snugpack.certs.issue import KeyPair, alternative_names, issued_at, new_authority, new_serving_pair
+from snugpack.certs.reading import as_pem
 
 # Leaves four months of a one-year pair to notice that renewal is failing.
 _RENEW_AFTER = 2 / 3
@@ -46,7 +46,7 @@ def next_step(
     authority = _pair(files, "ca")
     if authority is None or _is_due(authority.certificate, now):
         authority = new_authority(now)
-        added = {"ca.crt": _pem([authority.certificate, *bundle]), "ca.key": authority.key_pem}
+        added = {"ca.crt": as_pem([authority.certificate, *bundle]), "ca.key": authority.key_pem}
         return Step("added a new authority", added)
 
     serving = _pair(files, "tls")
@@ -110,7 +110,3 @@ def _certificates(pem: bytes) -> list[x509.Certificate]:
         return x509.load_pem_x509_certificates(pem)
     except ValueError:
         return []
-
-
-def _pem(certificates: Sequence[x509.Certificate]) -> bytes:
-    return b"".join(certificate.public_bytes(Encoding.PEM) for certificate in certificates)

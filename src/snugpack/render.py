@@ -5,8 +5,12 @@ import copy
 from importlib import resources
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
+
+from snugpack.certs.reading import public_bundle, serves
+from snugpack.core.errors import InputError
 
 
 def scheduler_config(url: str, cert_dir: Path, kubeconfig: Path | None = None) -> dict[str, Any]:
@@ -14,7 +18,7 @@ def scheduler_config(url: str, cert_dir: Path, kubeconfig: Path | None = None) -
     config = _chart_file("scheduler.yaml")
     directory = cert_dir.absolute()
     config["extenders"][-1].update(
-        urlPrefix=url.rstrip("/"),
+        urlPrefix=_checked(url),
         enableHTTPS=True,
         tlsConfig={
             "caFile": str(directory / "ca.crt"),
@@ -29,13 +33,13 @@ def scheduler_config(url: str, cert_dir: Path, kubeconfig: Path | None = None) -
 
 def webhooks(url: str, cert_dir: Path, namespace: str) -> list[dict[str, Any]]:
     """The mutating and validating configurations for a server at `url`; `namespace` is left alone."""
+    prefix, bundle = _checked(url), _ca_bundle(cert_dir / "ca.crt")
     source = _chart_file("webhooks.yaml")
     common = source["common"]
     common["namespaceSelector"]["matchExpressions"][0]["values"].append(namespace)
-    bundle = base64.b64encode((cert_dir / "ca.crt").read_bytes()).decode()
 
     def complete(webhook: dict[str, Any]) -> dict[str, Any]:
-        client = {"url": url.rstrip("/") + webhook.pop("path"), "caBundle": bundle}
+        client = {"url": prefix + webhook.pop("path"), "caBundle": bundle}
         return {**webhook, "clientConfig": client, **copy.deepcopy(common)}
 
     return [
@@ -47,6 +51,39 @@ def webhooks(url: str, cert_dir: Path, namespace: str) -> list[dict[str, Any]]:
         }
         for kind, listed in source["configurations"].items()
     ]
+
+
+def mismatch(url: str, cert_dir: Path) -> str:
+    """Why callers would not accept the server at `url`, if so. They fail open, so nothing else would say."""
+    host, path = urlsplit(url).hostname or "", cert_dir / "tls.crt"
+    if not cert_dir.is_dir():
+        return f"{cert_dir} is not on this machine; kube-scheduler will not start without it"
+    try:
+        if serves(path.read_bytes(), host):
+            return ""
+    except (OSError, ValueError):
+        return ""  # Only the server needs this file, and it may be elsewhere.
+    return f"{path} is not for {host}, so every call would be skipped; issue one with --host {host}"
+
+
+def _checked(url: str) -> str:
+    """The API server's own rules for a webhook's URL."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme == "https" and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or set(url) & set("?#@ ") or not url.isprintable():
+        raise InputError("--url must be https://HOST[:PORT][/PATH], with no user, query or fragment")
+    return url.rstrip("/")
+
+
+def _ca_bundle(path: Path) -> str:
+    try:
+        return base64.b64encode(public_bundle(path.read_bytes())).decode()
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "no PEM certificate in it"
+        raise InputError(f"{path}: {cause}; `snugpack certs issue` makes a set") from None
 
 
 def _chart_file(name: str) -> dict[str, Any]:
