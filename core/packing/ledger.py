@@ -4,8 +4,9 @@ The watch lags the scheduler in every burst, so a choice is held by pod UID unti
 bound or gone, or `HOLD_SECONDS` pass. A UID is charged at most once, as a hold or as a bound pod.
 """
 
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+import re
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 import msgspec
@@ -20,6 +21,8 @@ Spread = dict[int, int]
 
 # Longer than kube-scheduler's longest back-off (10 s), and than a stalled watch takes to be noticed.
 HOLD_SECONDS = 30.0
+
+_REVISION = re.compile(rb'"pod-template-hash":"[^"]*"')
 
 
 class Ledger:
@@ -89,15 +92,24 @@ class Ledger:
         """Where a controller's pods are, held ones included."""
         return self._by_owner.get(owner, {})
 
-    def selected(self, namespace: str, selector: Mapping[str, str]) -> Iterator[Spread]:
-        """Where the pods that a Service's selector matches are, held ones included."""
-        # Labels hold no quotes, so a pair can only appear in the JSON as that very pair.
-        pairs = [msgspec.json.encode({key: value})[1:-1] for key, value in selector.items()]
-        groups = self._by_labels.get(namespace, {})
-        matching = list(groups)
-        for pair in pairs:
+    def peers(self, tenant: Tenant, selector: Mapping[str, str]) -> Counter[str]:
+        """How many pods each zone has, held ones included, behind a Service that this pod will back.
+
+        Other revisions of the pod's own Deployment are left out, as a rollout is about to replace them.
+        """
+        groups = self._by_labels.get(tenant.namespace, {})
+        matching: Iterable[bytes] = groups
+        for key, value in selector.items():
+            # Labels hold no quotes, so a pair can only appear in the JSON as that very pair.
+            pair = msgspec.json.encode({key: value})[1:-1]
             matching = [labels for labels in matching if pair in labels]
-        return map(groups.__getitem__, matching)
+        family, zones = _REVISION.sub(b"", tenant.labels), list(self.fleet.zone_ids)
+        counts: Counter[str] = Counter()
+        for labels in matching:
+            if labels == tenant.labels or _REVISION.sub(b"", labels) != family:
+                for row, count in groups[labels].items():
+                    counts[zones[self.fleet.zone[row]]] += count
+        return counts
 
     def _charge(self, tenant: Tenant, sign: int) -> None:
         row = self.fleet.charge(tenant, sign)

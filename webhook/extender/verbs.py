@@ -14,6 +14,8 @@ from snugpack.core.packing.placer import Placer, Ranking
 from snugpack.core.packing.preferences import Arrival
 from snugpack.core.packing.tenant import tenant_of
 from snugpack.webhook.extender.view import View, pod_key
+from snugpack.webhook.extender.zones import zone_ranks
+from snugpack.webhook.routing.backends import Backends
 from snugpack.webhook.runtime import Runtime
 
 PATIENCE_SECONDS = 0.15  # Under a third of the scheduler's timeout.
@@ -28,7 +30,7 @@ class PassThrough(Exception):
 class Verbs:
     def __init__(self, runtime: Runtime, view: View) -> None:
         self._runtime, self._view, self._ledger = runtime, view, view.ledger
-        self._namespaces = runtime.namespaces
+        self._namespaces, self._backends = runtime.namespaces, Backends(runtime)
         self._rules = runtime.settings.packing
         self._placer = Placer(self._ledger, self._rules)
         # The scheduler works on one pod at a time, so one entry carries `filter`'s finding to `prioritize`.
@@ -85,16 +87,19 @@ class Verbs:
             rows = ledger.fleet.lookup(names)
         except KeyError:
             raise PassThrough("unknown-node") from None
-        arrival = Arrival(key, tenant_of(pod), pod.spec, failed_on=self._failed_on.get(key))
-        if not known:
-            ledger.announce(arrival.tenant, now)
         if self._rules is not self._runtime.settings.packing:
             self._rules = self._runtime.settings.packing
             self._placer = Placer(ledger, self._rules)
-        ranking = self._placer.rank(arrival, rows, now)
+        tenant = tenant_of(pod)
+        if not known:
+            ledger.announce(tenant, now)
+        ranks = zone_ranks(self._backends, ledger, pod, tenant) if self._rules.help_routing else None
+        ranking = self._placer.rank(
+            Arrival(key, tenant, pod.spec, ranks, self._failed_on.get(key)), rows, now
+        )
         if ranking is None:
             raise PassThrough("no-room")
-        ledger.hold(key, arrival.tenant, ledger.fleet.name(ranking.best), now)
+        ledger.hold(key, tenant, ledger.fleet.name(ranking.best), now)
         return ranking
 
 

@@ -18,6 +18,12 @@ from snugpack.cli import options
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8443, show_default=True, type=click.IntRange(1, 65535), metavar="PORT")
 @options.config
+@click.option(
+    "--catalog",
+    type=click.Path(),
+    metavar="CSV",
+    help="Prices by instance type.  [default: the shipped EC2 list]",
+)
 @click.option("--only", type=click.Choice(["extender", "admission"]), help="Serve one of the two jobs.")
 @click.option("--wait-for-certs", is_flag=True, help="Wait for the certificates instead of failing.")
 @options.status_address
@@ -28,6 +34,7 @@ def command(
     host: str,
     port: int,
     config: Path | None,
+    catalog: str | None,
     only: str | None,
     wait_for_certs: bool,
     status_address: tuple[str, int] | None,
@@ -44,6 +51,7 @@ def command(
     """
     import uvloop
 
+    from snugpack.readers.catalog import read_prices
     from snugpack.webhook.app import Serving, serve
     from snugpack.webhook.cluster.credentials import Access
     from snugpack.webhook.logs import log_as_json
@@ -57,6 +65,7 @@ def command(
         status_address=Address(*status_address) if status_address else None,
         extender=only != "admission",
         admission=only != "extender",
+        prices=read_prices(catalog),
     )
 
     async def run() -> None:
