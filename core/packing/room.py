@@ -25,6 +25,14 @@ def size_weights(fleet: Fleet) -> Floats:
     return np.asarray(sized / np.maximum(mean, 1e-9) / sized.sum())
 
 
+def node_costs(fleet: Fleet) -> Floats:
+    """Each node's price. Where that is unknown: its size, at the rate that the priced nodes average."""
+    sizes = fleet.allocatable @ size_weights(fleet)
+    priced = fleet.price > 0
+    rate = fleet.price.sum() / max(sizes[priced].sum(), 1e-9) if priced.any() else 1.0
+    return np.where(priced, fleet.price, sizes * rate)
+
+
 class Kept:
     """A number for each node, worked out when it is asked for and kept until the node's row changes."""
 
