@@ -12,6 +12,10 @@ from snugpack.core.errors import InputError
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
+class NoKubeconfigError(InputError):
+    """No cluster is configured, as opposed to one that cannot be used."""
+
+
 @dataclass(frozen=True)
 class Access:
     kubeconfig: str | None = None
@@ -22,7 +26,7 @@ async def load_configuration(access: Access) -> Configuration:
     paths = access.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     found = any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep))
     if not found and (access.kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ):
-        raise InputError(f"no kubeconfig at {paths}; name one with --kubeconfig or KUBECONFIG")
+        raise NoKubeconfigError(f"no kubeconfig at {paths}; name one with --kubeconfig or KUBECONFIG")
     configuration = Configuration()
     try:
         if found:

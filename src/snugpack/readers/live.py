@@ -23,6 +23,8 @@ PATHS = {
     "CronJob": "/apis/batch/v1/cronjobs",
     "EndpointSlice": "/apis/discovery.k8s.io/v1/endpointslices",
     "PodDisruptionBudget": "/apis/policy/v1/poddisruptionbudgets",
+    "FlowSchema": "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas",
+    "PriorityLevelConfiguration": "/apis/flowcontrol.apiserver.k8s.io/v1/prioritylevelconfigurations",
 }
 
 

@@ -1,0 +1,19 @@
+"""FlowSchemas and priority levels, from files or from a cluster."""
+
+from collections.abc import Iterable
+
+from snugpack.core.flowcontrol.objects import FlowSchema, PriorityLevel
+from snugpack.readers.documents import Document
+
+KINDS = ("FlowSchema", "PriorityLevelConfiguration")
+
+
+def read_flow_control(documents: Iterable[Document]) -> list[FlowSchema | PriorityLevel]:
+    """Other kinds are passed over, so a whole rendered chart will do."""
+    objects: list[FlowSchema | PriorityLevel] = []
+    for document in documents:
+        if document.kind.lower() == "flowschema":
+            objects.append(document.to(FlowSchema))
+        elif document.kind.lower() == "prioritylevelconfiguration":
+            objects.append(document.to(PriorityLevel))
+    return objects
