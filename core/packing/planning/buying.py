@@ -16,7 +16,7 @@ from snugpack.core.packing.planning.solver.minimise import MAX_COLUMN_SHAPES, lo
 from snugpack.core.packing.planning.solver.problem import Problem, Purchase
 
 MAX_JOINT_OFFERS = 6000
-BOUND_SHARE = 0.3  # of the effort, when the bound needs a search of its own
+BOUND_SHARE = 0.2  # of the effort, when the bound needs a search of its own
 
 
 def buy(

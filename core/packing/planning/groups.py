@@ -47,45 +47,45 @@ def applies_per_node(term: Term, *, relaxed: bool) -> bool:
 def gather(pods: Sequence[Pod], daemons: Sequence[Pod]) -> Workloads:
     """`daemons` are the DaemonSets' pod templates."""
     alike = _alike(pods, daemons)
-    owned = [terms_of(same[0]) for same in alike]
+    owned = [terms_of(same[0]) for _, same in alike]
     daemons_own = [terms_of(daemon) for daemon in daemons]
     index = TermIndex(frozenset().union(*owned, *daemons_own))
 
-    def group(pod: Pod, owns: frozenset[Term]) -> Group:
+    def group(pod: Pod, shape: Shape, owns: frozenset[Term]) -> Group:
         spec = pod.spec
         landing = _encode((spec.node_selector, spec.affinity.node_affinity.required, spec.tolerations))
-        return Group([], _shape(pod), spec, landing, owns, index.selecting(pod))
+        return Group([], shape, spec, landing, owns, index.selecting(pod))
 
     merged: dict[object, Group] = {}
     not_considered: dict[str, list[str]] = defaultdict(list)
-    for same, owns in zip(alike, owned, strict=True):
-        new, names = group(same[0], owns), [pod.metadata.key for pod in same]
+    for (shape, same), owns in zip(alike, owned, strict=True):
+        new, names = group(same[0], shape, owns), [pod.metadata.key for pod in same]
         merged.setdefault((new.shape, new.landing, new.owns, new.bears), new).names.extend(names)
         for constraint in dict.fromkeys(_not_considered(same[0])):
             not_considered[constraint] += names
-    daemon_groups = [group(daemon, owns) for daemon, owns in zip(daemons, daemons_own, strict=True)]
+    daemon_groups = [group(each, _shape(each), owns) for each, owns in zip(daemons, daemons_own, strict=True)]
     for daemon, each in zip(daemons, daemon_groups, strict=True):
         each.names.append(daemon.metadata.key)
     return Workloads(list(merged.values()), daemon_groups, not_considered)
 
 
-def _alike(pods: Sequence[Pod], daemons: Sequence[Pod]) -> list[list[Pod]]:
+def _alike(pods: Sequence[Pod], daemons: Sequence[Pod]) -> list[tuple[Shape, list[Pod]]]:
     """Pods that agree in all that is read here. Labels that no rule looks at are not read."""
-    by_spec: dict[object, list[Pod]] = defaultdict(list)
+    by_spec: dict[tuple[Shape, object], list[Pod]] = defaultdict(list)
     for pod in pods:
         spec = pod.spec
         rules = _encode(
             (spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints)
         )
-        by_spec[_shape(pod), rules, host_ports(spec), *_outside_needs(pod)].append(pod)
+        by_spec[_shape(pod), (rules, host_ports(spec), *_outside_needs(pod))].append(pod)
     keys = set().union(*map(label_keys, [*daemons, *(same[0] for same in by_spec.values())]))
-    alike: list[list[Pod]] = []
-    for same in by_spec.values():
+    alike = []
+    for (shape, _), same in by_spec.items():
         by_labels: dict[object, list[Pod]] = defaultdict(list)
         for pod in same:
             read = (label for label in pod.metadata.labels.items() if label[0] in keys)
             by_labels[pod.metadata.namespace, *read].append(pod)
-        alike += by_labels.values()
+        alike += [(shape, each) for each in by_labels.values()]
     return alike
 
 

@@ -36,6 +36,8 @@ class Profile:
             self._landings[group.landing] = may_land(group.spec, self.node)
         if not self._landings[group.landing] or group.zone not in ("", self.node.zone):
             return False
+        if group.owns.isdisjoint(self._bears) and group.bears.isdisjoint(self._owns):
+            return True
         return not any(_excludes(t, relaxed) for t in group.owns & self._bears | group.bears & self._owns)
 
     def rival_daemons(self, group: Group) -> list[str]:

@@ -1,5 +1,6 @@
 """The planner's one entry point: pods and a catalog in, a plan and its lower bound out."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -14,7 +15,7 @@ from snugpack.core.packing.planning.existing import own_types, with_daemons_of
 from snugpack.core.packing.planning.groups import Group, gather
 from snugpack.core.packing.planning.packables import Market, Packables
 from snugpack.core.packing.planning.reasons import why_unschedulable
-from snugpack.core.packing.planning.result import Packing, Plan
+from snugpack.core.packing.planning.result import Packing, Plan, tidy
 from snugpack.core.packing.planning.sites import Selectors, choose_zones, find_sites
 from snugpack.core.packing.planning.solver.effort import Effort
 from snugpack.core.packing.planning.spread import spread_over_zones, unmet_spread
@@ -69,10 +70,11 @@ def plan(
             name for group in usable if market.unmetered & dict(group.shape).keys() for name in group.names
         ],
     }
+    price = math.fsum((each.options[0].price or 0) * len(each.nodes) for each in packings)
     return Plan(
         packings=packings,
-        price=round(sum(packing.price or 0.0 for packing in packings), 9) if market.priced else None,
-        lower_bound=bound,
+        price=tidy(price) if market.priced else None,
+        lower_bound=tidy(bound),
         unschedulable=unschedulable,
         not_considered={constraint: names for constraint, names in not_considered.items() if names},
         notes=notes + list(_architecture_note(packings, constraints, types)),
@@ -118,7 +120,7 @@ def _usable_zones(
 
 def _work(time_limit: float, shapes: int) -> float:
     """The search's allowance: a small part of the limit, so that a busy machine gets through it too."""
-    wanted = min(4 + shapes / 1500, 12) * max(1, time_limit / DEFAULT_TIME_LIMIT)
+    wanted = min(max(3.5, shapes / 20), 12) * max(1, time_limit / DEFAULT_TIME_LIMIT)
     return min(wanted, time_limit * 0.35) * 1e6
 
 

@@ -29,7 +29,7 @@ class Packing:
     def price(self) -> float | None:
         """Per hour, for all the nodes, as the first option."""
         each = self.options[0].price
-        return None if each is None else round(each * len(self.nodes), 9)
+        return None if each is None else tidy(each * len(self.nodes))
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Plan:
     @property
     def node_count(self) -> int:
         return sum(len(packing.nodes) for packing in self.packings)
+
+
+def tidy(price: float) -> float:
+    """Without the noise that floating-point sums leave in the last digits."""
+    return float(f"{price:.11g}")
 
 
 def packings_at(

@@ -7,24 +7,26 @@ import numpy as np
 
 from snugpack.core.packing.fit import copies, fits
 from snugpack.core.packing.planning.solver.effort import Effort
-from snugpack.core.packing.planning.solver.fluid import pour, with_spread_as_resources
+from snugpack.core.packing.planning.solver.fluid import Fluid, pour, with_spread_as_resources
 from snugpack.core.packing.planning.solver.problem import Floats, Ints, Problem, Purchase, renumbered
 
 SIZE_BONUS = 0.1
 BATCH = 1500  # shapes to choose among at once: enough to find a close fit, few enough to scan quickly
 
 
-def plan_in_bulk(problem: Problem, effort: Effort, *, until: float) -> Purchase | None:
+def plan_in_bulk(problem: Problem, fluid: Fluid, effort: Effort, *, until: float) -> Purchase | None:
     """Fill nodes for all the pods, keep the best filled, and plan the rest again. None if time ran out.
 
     The pods left over at the end of a pass suit their offer worst, and the next pass moves them.
+    `fluid` is the relaxation of the whole problem.
     """
     best: Purchase | None = None
     kept: Purchase = Counter()
     left = problem.counts
-    while left.any() and (best is None or effort.within(until)):
+    while left.any() and effort.within(np.inf if best is None else until):
         part, shapes = problem.part(left)
-        fluid = pour(part, effort)
+        if best is not None:
+            fluid = pour(part, effort)
         nodes = _fill_shares(part, fluid.shares, effort)
         if not effort.in_time():
             break

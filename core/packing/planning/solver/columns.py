@@ -105,7 +105,7 @@ class Relaxation:
         self.amounts, self.values = np.array(solution.col_value), np.array(solution.row_dual).clip(0)
         self.cost = info.objective_function_value
         size = np.count_nonzero(self.loads)
-        self._effort.spend(500 + size * 0.3 + info.simplex_iteration_count * (10 + size * 0.01))
+        self._effort.spend(500 + size * 0.3 + info.simplex_iteration_count * (10 + size * 0.015))
 
     def _retire(self) -> None:
         """Forget the least promising loads, which only slow the simplex method down."""

@@ -22,6 +22,11 @@ class Effort:
         """The share of the allowance spent so far."""
         return self._spent / self._allowance
 
+    @property
+    def left(self) -> float:
+        """The units not yet spent."""
+        return max(self._allowance - self._spent, 0.0)
+
     def spend(self, units: float) -> None:
         self._spent += units
         self._progress(min(self.used, 1.0))

@@ -14,6 +14,7 @@ from snugpack.core.packing.planning.solver.linear import add_columns, new_model
 from snugpack.core.packing.planning.solver.problem import Bools, Floats, Ints, Problem
 
 MAX_GROUPS = 500  # rows of the linear program; more cost time and add almost nothing to the bound
+WORK_PER_GROUP = 6000
 MAX_SPREAD_SHAPES = 6
 ROUNDS = 25
 
@@ -37,7 +38,7 @@ def with_spread_as_resources(problem: Problem) -> tuple[Floats, Floats]:
 def pour(problem: Problem, effort: Effort) -> Fluid:
     demand, capacity = with_spread_as_resources(problem)
     usable = problem.most > 0
-    group = _group_alike(problem)
+    group = _group_alike(problem, min(MAX_GROUPS, 60 + effort.left / WORK_PER_GROUP))
     totals = np.zeros((group.max() + 1, demand.shape[1]))
     np.add.at(totals, group, demand * problem.counts[:, None])
     reach = np.zeros((len(totals), len(capacity)), dtype=bool)
@@ -54,7 +55,7 @@ def pour(problem: Problem, effort: Effort) -> Fluid:
     return Fluid(costs.min(axis=0), shares)
 
 
-def _group_alike(problem: Problem) -> Ints:
+def _group_alike(problem: Problem, most: float) -> Ints:
     """[shape]: a group number, shared by shapes of about one size that may use the same offers."""
     welcome = np.unique(problem.allowed, axis=0, return_inverse=True)[1][problem.kind]
     choices = (problem.most > 0).sum(axis=0)
@@ -64,7 +65,7 @@ def _group_alike(problem: Problem) -> Ints:
         sizes = np.rint(np.log1p(problem.demand) / step)
         keys = np.column_stack([welcome, sizes, spread, np.rint(choices / step / 30)])
         group: Ints = np.unique(keys, axis=0, return_inverse=True)[1]
-        if group.max() < MAX_GROUPS or step > 20:
+        if group.max() < most or step > 20:
             return group
         step *= 1.4
 

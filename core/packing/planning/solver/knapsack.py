@@ -1,12 +1,18 @@
 """Find valuable loads for a node, given what each shape is worth: many guesses at once, or one proof."""
 
-import highspy
 import numpy as np
 
 from snugpack.core.packing.fit import copies, fits
 from snugpack.core.packing.planning.solver.effort import Effort
-from snugpack.core.packing.planning.solver.linear import add_columns, new_model, require_integers
+from snugpack.core.packing.planning.solver.linear import (
+    add_columns,
+    new_model,
+    proven_minimum,
+    require_integers,
+)
 from snugpack.core.packing.planning.solver.problem import Floats, Ints, Problem
+
+BRANCH_WORK = 200
 
 
 def fill_greedily(
@@ -85,14 +91,14 @@ def solve_exactly(
     model = new_model(np.full(rows.shape[1], -np.inf), np.ones(rows.shape[1]))
     add_columns(model, -values[shapes] / problem.price[offer], rows, most)
     if branches:
-        require_integers(model, branches)
+        require_integers(model, min(branches, int(effort.left / 2 / BRANCH_WORK) + 1))
     model.run()
     info = model.getInfo()
-    effort.spend(700 + (8000 + info.mip_node_count * 120 if branches else 0))
+    effort.spend(700 + (8000 + info.mip_node_count * BRANCH_WORK if branches else 0))
+    ceiling = -proven_minimum(model, whole=bool(branches)) * problem.price[offer]
     if not branches:
-        solved = model.getModelStatus() == highspy.HighsModelStatus.kOptimal
-        return (-info.objective_function_value * problem.price[offer] if solved else np.inf), load
+        return ceiling, load
     load[shapes] = np.rint(model.getSolution().col_value)
     # The solver's tolerance admits a few bytes too many, and it was not told of rivals.
     valid = fits(problem.capacity[offer], load @ problem.demand) and not (load @ problem.clashes) @ load
-    return -info.mip_dual_bound * problem.price[offer], load * valid
+    return ceiling, load * valid

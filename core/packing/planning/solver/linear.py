@@ -40,3 +40,11 @@ def require_integers(model: highspy.Highs, branches: int) -> None:
     for name in ("rins", "rens", "feasibility_jump", "root_reduced_cost"):
         model.setOptionValue(f"mip_heuristic_run_{name}", False)
     model.setOptionValue("mip_allow_restart", False)
+
+
+def proven_minimum(model: highspy.Highs, *, whole: bool) -> float:
+    """What the last run proved that the objective cannot be under; minus infinity if the run failed."""
+    status, info = model.getModelStatus(), model.getInfo()
+    if whole and status in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kSolutionLimit):
+        return info.mip_dual_bound
+    return info.objective_function_value if status == highspy.HighsModelStatus.kOptimal else -np.inf

@@ -8,15 +8,17 @@ import numpy as np
 from snugpack.core.packing.planning.solver.bulk import plan_in_bulk
 from snugpack.core.packing.planning.solver.columns import Relaxation
 from snugpack.core.packing.planning.solver.effort import Effort
-from snugpack.core.packing.planning.solver.fluid import pour
+from snugpack.core.packing.planning.solver.exact import cheapest_purchase, is_tiny
+from snugpack.core.packing.planning.solver.fluid import Fluid, pour
 from snugpack.core.packing.planning.solver.problem import Floats, Problem, Purchase, renumbered
 from snugpack.core.packing.planning.solver.search import dive, repack
 from snugpack.core.packing.planning.solver.whole import whole_node_bound
 
 MAX_COLUMN_SHAPES = 400  # with more, column generation cannot catch up with the bulk plan in the time
 MAX_WHOLE_NODES = 100  # with more, fractions of nodes hardly weaken the bound
+MAX_BRANCHES = 30_000
 NEAR_ENOUGH = 1 + 2e-4
-TOLERANCE = 1e-6  # taken off every bound, to cover the solver's floating point
+TOLERANCE = 1e-5  # taken off every bound, to cover the solver's floating point
 
 
 @dataclass
@@ -29,8 +31,8 @@ class _Progress:
     values: Floats
 
     @classmethod
-    def begin(cls, problem: Problem, purchase: Purchase, effort: Effort) -> "_Progress":
-        best = cls(problem, purchase, 0.0, pour(problem, effort).values)
+    def begin(cls, problem: Problem, purchase: Purchase, fluid: Fluid) -> "_Progress":
+        best = cls(problem, purchase, 0.0, fluid.values)
         best.raise_bound(float(best.values @ problem.counts))
         return best
 
@@ -59,15 +61,19 @@ class _Progress:
 
 def minimise(problem: Problem, start: Purchase, effort: Effort) -> tuple[Purchase, float]:
     """A purchase no dearer than `start`, and a price that no purchase can be under."""
+    if is_tiny(problem):
+        purchase = cheapest_purchase(problem)
+        return purchase, problem.cost(purchase)
     random = np.random.default_rng(0)
-    best = _Progress.begin(problem, start, effort)
+    fluid = pour(problem, effort)
+    best = _Progress.begin(problem, start, fluid)
     few_shapes = len(problem.counts) <= MAX_COLUMN_SHAPES
-    best.offer(plan_in_bulk(problem, effort, until=0.1 if few_shapes else 0.75))
+    best.offer(plan_in_bulk(problem, fluid, effort, until=0.1 if few_shapes else 0.75))
     if few_shapes and not best.settled and effort.within(0.5):
         relaxation = _generate_columns(best, random, effort, until=0.55)
         bought = dive(relaxation, random, effort, until=0.8, ceiling=best.price)
         part, shapes = problem.part(problem.counts - problem.placed(bought))
-        rest = plan_in_bulk(part, effort, until=0) if len(shapes) else Counter()
+        rest = plan_in_bulk(part, pour(part, effort), effort, until=0) if len(shapes) else Counter()
         best.offer(None if rest is None else bought + renumbered(rest, shapes))
     return repack(
         problem, best.purchase, best.values, random, effort, goal=best.bound * NEAR_ENOUGH
@@ -76,8 +82,12 @@ def minimise(problem: Problem, start: Purchase, effort: Effort) -> tuple[Purchas
 
 def lower_bound(problem: Problem, effort: Effort) -> float:
     """The bound of `minimise`, without the search for whole nodes."""
-    best = _Progress.begin(problem, Counter(), effort)
-    if len(problem.counts) <= MAX_COLUMN_SHAPES and (start := plan_in_bulk(problem, effort, until=0.1)):
+    if is_tiny(problem):
+        return problem.cost(cheapest_purchase(problem))
+    fluid = pour(problem, effort)
+    best = _Progress.begin(problem, Counter(), fluid)
+    few_shapes = len(problem.counts) <= MAX_COLUMN_SHAPES
+    if few_shapes and (start := plan_in_bulk(problem, fluid, effort, until=0.1)):
         best.purchase = start
         _generate_columns(best, np.random.default_rng(0), effort, until=0.9)
     return best.bound
@@ -89,14 +99,18 @@ def _generate_columns(
     """Guess loads and prove bounds in turn, until the proof finds no load that the guesses missed."""
     problem = best.problem
     relaxation = Relaxation(problem, problem.as_rows(best.purchase), random, effort)
-    while effort.within(until * 0.85) and relaxation.cost > best.bound * NEAR_ENOUGH:
-        relaxation.improve(guesses=256, patience=6, until=until * 0.75)
+    branches = 500
+    while effort.within(until * 0.9) and relaxation.cost > best.bound * NEAR_ENOUGH:
+        relaxation.improve(guesses=256, patience=6, until=until * 0.85)
         values, known = relaxation.values, best.bound
-        best.raise_bound(relaxation.prove(branches=500, until=until))
+        best.raise_bound(relaxation.prove(branches=branches, until=until))
         if best.bound > known:
             best.values = values
         if relaxation.values is values:
-            break
+            # No load was missed as far as the proof could see, so it is the proof that must go deeper.
+            if branches > MAX_BRANCHES:
+                break
+            branches *= 8
     if not best.settled and best.purchase.total() <= MAX_WHOLE_NODES:
         best.raise_bound(whole_node_bound(problem, effort))
     return relaxation

@@ -3,7 +3,12 @@
 import numpy as np
 
 from snugpack.core.packing.planning.solver.effort import Effort
-from snugpack.core.packing.planning.solver.linear import add_columns, new_model, require_integers
+from snugpack.core.packing.planning.solver.linear import (
+    add_columns,
+    new_model,
+    proven_minimum,
+    require_integers,
+)
 from snugpack.core.packing.planning.solver.problem import Problem
 
 MAX_PAIRS = 1200  # of an offer and a shape that fits it; the program has a variable and a row for each
@@ -13,7 +18,7 @@ BRANCHES = 300
 def whole_node_bound(problem: Problem, effort: Effort) -> float:
     """The least price of whole nodes if those of one offer could pool their room; 0 if too large to try."""
     offer, shape = np.nonzero(problem.most)
-    if len(offer) > MAX_PAIRS or not effort.in_time():
+    if len(offer) > MAX_PAIRS or effort.left < len(offer) * BRANCHES or not effort.in_time():
         return 0.0
     (offers, resources), shapes, pair = problem.capacity.shape, len(problem.counts), np.arange(len(offer))
     rooms = offers * resources
@@ -35,4 +40,4 @@ def whole_node_bound(problem: Problem, effort: Effort) -> float:
     model.run()
     info = model.getInfo()
     effort.spend(10_000 + info.simplex_iteration_count * 50)
-    return float(info.mip_dual_bound)
+    return max(proven_minimum(model, whole=True), 0.0)

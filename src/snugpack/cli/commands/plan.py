@@ -42,7 +42,7 @@ def _list_option(name: str, metavar: str, text: str) -> Callable[[options.Comman
     default=60,
     show_default=True,
     metavar="SECONDS",
-    help="The search takes a fraction of this, and never goes past it. More may find a cheaper plan.",
+    help="Stop searching by then. It usually takes far less. A higher limit may find a cheaper plan.",
 )
 @_list_option("--include", "PATTERN", "Buy only instance types named like this, such as 'm5.*,c5.*'.")
 @_list_option("--exclude", "PATTERN", "Buy no instance type named like this, such as '*.metal'.")
