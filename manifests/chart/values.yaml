@@ -65,6 +65,10 @@ certificates:
   secretName: ""
   caBundle: ""
 
+# Lets snugpack create Services and EndpointSlices in any namespace, which snugpack.dev/publish needs.
+publishing:
+  enabled: false
+
 # FlowSchemas that keep a noisy tenant from starving snugpack's API calls.
 flowControl:
   enabled: true

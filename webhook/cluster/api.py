@@ -83,6 +83,15 @@ class Api:
     async def get(self, path: str, **query: str) -> Json:
         return await self.read(path, Json, **query)
 
+    async def find(self, path: str) -> Json | None:
+        """The object, or None if there is none."""
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
     async def read(self, path: str, kind: type[T], **query: str) -> T:
         async with self.request("GET", path, query) as response:
             return _decode(await response.read(), kind, path)

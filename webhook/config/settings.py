@@ -8,6 +8,7 @@ from msgspec import inspect
 from snugpack.core.decoding import from_data, yaml_documents
 from snugpack.core.errors import InputError
 from snugpack.core.packing.rules import PackingRules
+from snugpack.webhook.config.certificates import CertificateSettings
 from snugpack.webhook.config.pools import PoolSettings
 from snugpack.webhook.config.routing import RoutingSettings
 from snugpack.webhook.config.section import Section
@@ -21,6 +22,7 @@ class Settings(Section, frozen=True):
     packing: PackingRules = PackingRules()
     pools: PoolSettings = PoolSettings()
     routing: RoutingSettings = RoutingSettings()
+    certificates: CertificateSettings = CertificateSettings()
 
     def __post_init__(self) -> None:
         if self.version != FORMAT_VERSION:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from snugpack.webhook.reconciler.certificates import keep_certificates
 from snugpack.webhook.reconciler.hints import repair_hints
 from snugpack.webhook.reconciler.publishing import publish
 from snugpack.webhook.runtime import Runtime
@@ -11,6 +12,7 @@ Job = Callable[[Runtime], Coroutine[Any, Any, None]]
 """Runs until it is cancelled, and is started again if it fails. So it must work from current state."""
 
 JOBS: dict[str, Job] = {
+    "certificates": keep_certificates,
     "hints": repair_hints,
     "publishing": publish,
 }

@@ -25,7 +25,7 @@ metadata:
 rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [list, update, patch, delete]
+    verbs: [list, patch, delete]
   - apiGroups: [""]
     resources: [services]
     verbs: [list, delete]
@@ -38,6 +38,18 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [snugpack]
+    verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snugpack-reconciler, snugpack-scheduler]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [snugpack-pools]
+    verbs: [delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -68,7 +80,7 @@ spec:
       containers:
         - name: cleanup
           {{- include "snugpack.container" . | nindent 10 }}
-          args: [cleanup]
+          args: [cleanup, --namespace={{ .Release.Namespace }}]
           resources:
             {{- toYaml .Values.reconciler.resources | nindent 12 }}
 {{- end }}

@@ -12,7 +12,10 @@ metadata:
     {{- include "snugpack.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, namespaces, services]
+    resources: [nodes, namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [daemonsets]
@@ -26,10 +29,15 @@ rules:
   {{- if eq .Values.mode "enforce" }}
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [create, update, patch, delete]
+    verbs: [patch]
+  {{- if .Values.publishing.enabled }}
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [create, update, delete]
   - apiGroups: [""]
     resources: [services]
-    verbs: [create, update, patch, delete]
+    verbs: [create, patch, delete]
+  {{- end }}
   {{- end }}
   {{- if eq .Values.certificates.source "builtin" }}
   - apiGroups: [admissionregistration.k8s.io]
@@ -57,7 +65,7 @@ rules:
     verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [snugpack-scheduler]
+    resourceNames: [{{ dig "admission" "scheduler" "lease" "snugpack-scheduler" .Values.config | quote }}]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [configmaps]

@@ -32,6 +32,7 @@ spec:
             - --port={{ .Values.server.port }}
             - --status-address=[$(POD_IP)]:8081
             - --cert-dir=/etc/snugpack/certificates
+            - --wait-for-certs
             - --config=/etc/snugpack/config/config.yaml
             - --namespace={{ .Release.Namespace }}
           {{- include "snugpack.podAddress" . | nindent 10 }}
@@ -78,8 +79,8 @@ spec:
             # On first install the sidecar of this very pod has yet to issue them.
             optional: true
             defaultMode: 288  # 0440
+            # The CA's key stays out of the pod's files.
             items:
-              - {key: ca.crt, path: ca.crt}
               - {key: tls.crt, path: tls.crt}
               - {key: tls.key, path: tls.key}
 ---

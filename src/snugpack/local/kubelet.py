@@ -22,9 +22,9 @@ def _next_addresses(pod: BriefPod) -> list[str]:
 
 
 @contextlib.asynccontextmanager
-async def kubelets(api: Api, addresses: Addresses = _next_addresses) -> AsyncIterator[None]:
+async def kubelets(api: Api, addresses: Addresses = _next_addresses, **query: str) -> AsyncIterator[None]:
     """Only a Pending pod is started, so a pod that is made unready afterwards stays so."""
-    pods = Mirror(api, "/api/v1/pods", BriefPod)
+    pods = Mirror(api, "/api/v1/pods", BriefPod, **query)
     changed: asyncio.Queue[str] = asyncio.Queue()
     pods.listen(lambda old, new: changed.put_nowait(new.metadata.key) if new else None)
 

@@ -1,0 +1,879 @@
+# Generated from manifests/chart by `make manifests`. Do not edit.
+---
+# Source: snugpack/templates/scheduler.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: snugpack-scheduler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  # A broken snugpack must not hold up a node drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: snugpack
+      app.kubernetes.io/component: scheduler
+
+---
+# Source: snugpack/templates/server.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: snugpack
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  # A broken snugpack must not hold up a node drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: snugpack
+      app.kubernetes.io/component: server
+
+---
+# Source: snugpack/templates/rbac.yaml
+# docs/security.md says what each permission is for.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: snugpack
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: snugpack/templates/scheduler-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: snugpack-scheduler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: snugpack/templates/state.yaml
+apiVersion: v1
+kind: Secret
+metadata:
+  name: snugpack-certificates
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+
+---
+# Source: snugpack/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: snugpack-config
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    certificates:
+      hosts:
+      - snugpack.snugpack.svc
+      propagationSeconds: 600
+      secret: snugpack-certificates
+    mode: enforce
+    version: 1
+
+---
+# Source: snugpack/templates/scheduler.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: snugpack-scheduler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+data:
+  scheduler.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    clientConnection:
+      burst: 1000
+      qps: 500
+    enableProfiling: false
+    extenders:
+    - enableHTTPS: true
+      filterVerb: filter
+      httpTimeout: 500ms
+      ignorable: true
+      nodeCacheCapable: true
+      prioritizeVerb: prioritize
+      tlsConfig:
+        caFile: /etc/snugpack/certificates/ca.crt
+        certFile: /etc/snugpack/certificates/client.crt
+        keyFile: /etc/snugpack/certificates/client.key
+      urlPrefix: https://127.0.0.1:8443
+      weight: 5
+    kind: KubeSchedulerConfiguration
+    leaderElection:
+      leaderElect: true
+      resourceName: snugpack-scheduler
+      resourceNamespace: snugpack
+    percentageOfNodesToScore: 100
+    profiles:
+    - schedulerName: snugpack
+---
+# Source: snugpack/templates/state.yaml
+# snugpack fills these at run time. The chart makes them, empty, so that uninstalling removes them
+# and upgrading leaves their content alone.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: snugpack-pools
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: snugpack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: snugpack
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [snugpack]
+    verbs: [get, update]
+---
+# Source: snugpack/templates/scheduler-rbac.yaml
+# What the extender reads beyond kube-scheduler's own role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: snugpack-extender
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+---
+# Source: snugpack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: snugpack
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "snugpack"}
+subjects:
+  - {kind: ServiceAccount, name: snugpack, namespace: "snugpack"}
+---
+# Source: snugpack/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: snugpack-extender
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "snugpack-extender"}
+subjects:
+  - {kind: ServiceAccount, name: snugpack-scheduler, namespace: "snugpack"}
+---
+# Source: snugpack/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: snugpack-kube-scheduler
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: snugpack-scheduler, namespace: "snugpack"}
+---
+# Source: snugpack/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: snugpack-volume-scheduler
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: snugpack-scheduler, namespace: "snugpack"}
+---
+# Source: snugpack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: snugpack
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snugpack-reconciler]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["snugpack-scheduler"]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [snugpack-pools]
+    verbs: [get, list, watch, update]
+  # To replace either if someone deletes it. RBAC cannot limit `create` by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [snugpack-certificates]
+    verbs: [get, update]
+---
+# Source: snugpack/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: snugpack-scheduler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snugpack-scheduler]
+    verbs: [get, update]
+---
+# Source: snugpack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: snugpack
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "snugpack"}
+subjects:
+  - {kind: ServiceAccount, name: snugpack, namespace: "snugpack"}
+
+---
+# Source: snugpack/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: snugpack-scheduler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "snugpack-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: snugpack-scheduler, namespace: "snugpack"}
+
+---
+# Source: snugpack/templates/server.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: snugpack
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/component: server
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+# Source: snugpack/templates/scheduler.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: snugpack-scheduler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: snugpack
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      annotations:
+        checksum/scheduler: 69045bbbd38298e9b2a107b4312dd2e65ef97edc31d2f72f5136e2c497fadbad
+      labels:
+        app.kubernetes.io/component: scheduler
+        app.kubernetes.io/name: snugpack
+    spec:
+      serviceAccountName: snugpack-scheduler
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: snugpack
+              app.kubernetes.io/component: scheduler
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: snugpack
+              app.kubernetes.io/component: scheduler
+      initContainers:
+        # kube-scheduler never reloads an extender's CA. So each pod has certificates of its own,
+        # which stay in its memory and outlast it.
+        - name: certificates
+          image: "snugpack:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [snugpack]
+          args: [certs, issue, --dir=/etc/snugpack/certificates, --host=127.0.0.1, --days=3650]
+          resources:
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 250m
+              memory: 256Mi
+          volumeMounts:
+            - {name: certificates, mountPath: /etc/snugpack/certificates}
+      containers:
+        - name: extender
+          image: "snugpack:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [snugpack]
+          args:
+            - serve
+            - --only=extender
+            - --host=127.0.0.1
+            - --port=8443
+            - --status-address=[$(POD_IP)]:8081
+            - --cert-dir=/etc/snugpack/certificates
+            - --config=/etc/snugpack/config/config.yaml
+            - --namespace=snugpack
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: status, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: status}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: status}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: status}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 250m
+              memory: 256Mi
+          volumeMounts:
+            - {name: config, mountPath: /etc/snugpack/config, readOnly: true}
+            - {name: certificates, mountPath: /etc/snugpack/certificates, readOnly: true}
+        - name: kube-scheduler
+          image: "registry.k8s.io/kube-scheduler:v1.34.3"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          command: [kube-scheduler]
+          args:
+            - --config=/etc/snugpack/scheduler/scheduler.yaml
+            - --bind-address=$(POD_IP)
+            # Spares a RoleBinding in kube-system. Its metrics still accept bearer tokens.
+            - --authentication-skip-lookup
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: scheduler, containerPort: 10259}
+          livenessProbe:
+            httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 4Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          volumeMounts:
+            - {name: scheduler, mountPath: /etc/snugpack/scheduler, readOnly: true}
+            - {name: certificates, mountPath: /etc/snugpack/certificates, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: snugpack-config}
+        - name: scheduler
+          configMap: {name: snugpack-scheduler}
+        - name: certificates
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+---
+# Source: snugpack/templates/server.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: snugpack
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: snugpack
+      app.kubernetes.io/component: server
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: server
+        app.kubernetes.io/name: snugpack
+    spec:
+      serviceAccountName: snugpack
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: snugpack
+              app.kubernetes.io/component: server
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: snugpack
+              app.kubernetes.io/component: server
+      containers:
+        - name: server
+          image: "snugpack:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [snugpack]
+          args:
+            - serve
+            - --only=admission
+            - --host=$(POD_IP)
+            - --port=8443
+            - --status-address=[$(POD_IP)]:8081
+            - --cert-dir=/etc/snugpack/certificates
+            - --wait-for-certs
+            - --config=/etc/snugpack/config/config.yaml
+            - --namespace=snugpack
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: status, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: status}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: status}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: status}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          lifecycle:
+            # Keep answering until the Service has stopped sending reviews here.
+            preStop:
+              exec:
+                command: [sleep, "5"]
+          resources:
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          volumeMounts:
+            - {name: config, mountPath: /etc/snugpack/config, readOnly: true}
+            - {name: certificates, mountPath: /etc/snugpack/certificates, readOnly: true}
+        # No readiness probe: trouble in the sidecar must not take the webhooks out of the Service.
+        - name: reconciler
+          image: "snugpack:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [snugpack]
+          args:
+            - reconcile
+            - --status-address=[$(POD_IP)]:8082
+            - --config=/etc/snugpack/config/config.yaml
+            - --namespace=snugpack
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: reconciler, containerPort: 8082}
+          startupProbe:
+            httpGet: {path: /healthz, port: reconciler}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: reconciler}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 50m
+              memory: 256Mi
+          volumeMounts:
+            - {name: config, mountPath: /etc/snugpack/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: snugpack-config}
+        - name: certificates
+          secret:
+            secretName: "snugpack-certificates"
+            # On first install the sidecar of this very pod has yet to issue them.
+            optional: true
+            defaultMode: 288  # 0440
+            # The CA's key stays out of the pod's files.
+            items:
+              - {key: tls.crt, path: tls.crt}
+              - {key: tls.key, path: tls.key}
+---
+# Source: snugpack/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: snugpack
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: snugpack
+        namespace: snugpack
+        path: /mutate/pods
+        port: 443
+    failurePolicy: Ignore
+    name: pods.snugpack.dev
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - snugpack
+      - key: snugpack.dev/ignore
+        operator: NotIn
+        values:
+        - "true"
+    objectSelector:
+      matchExpressions:
+      - key: snugpack.dev/ignore
+        operator: NotIn
+        values:
+        - "true"
+    reinvocationPolicy: IfNeeded
+    rules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: Namespaced
+    sideEffects: None
+    timeoutSeconds: 2
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: snugpack
+        namespace: snugpack
+        path: /mutate/endpointslices
+        port: 443
+    failurePolicy: Ignore
+    name: endpointslices.snugpack.dev
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - snugpack
+      - key: snugpack.dev/ignore
+        operator: NotIn
+        values:
+        - "true"
+    objectSelector:
+      matchExpressions:
+      - key: snugpack.dev/routing
+        operator: Exists
+    rules:
+    - apiGroups:
+      - discovery.k8s.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - endpointslices
+      scope: Namespaced
+    sideEffects: None
+    timeoutSeconds: 2
+---
+# Source: snugpack/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: snugpack
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: snugpack
+        namespace: snugpack
+        path: /validate/workloads
+        port: 443
+    failurePolicy: Ignore
+    name: workloads.snugpack.dev
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - snugpack
+      - key: snugpack.dev/ignore
+        operator: NotIn
+        values:
+        - "true"
+    objectSelector:
+      matchExpressions:
+      - key: snugpack.dev/ignore
+        operator: NotIn
+        values:
+        - "true"
+    rules:
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      - statefulsets
+      - daemonsets
+      - replicasets
+      scope: Namespaced
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      - cronjobs
+      scope: Namespaced
+    sideEffects: None
+    timeoutSeconds: 2
+
+---
+# Source: snugpack/templates/flowschemas.yaml
+# Without these, snugpack's calls would queue in workload-low, behind every tenant's controllers.
+# Both come before 1000, the precedence of a FlowSchema that states none. They grant no access.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: snugpack-leader-election
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 250
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            name: snugpack
+            namespace: snugpack
+        - kind: ServiceAccount
+          serviceAccount:
+            name: snugpack-scheduler
+            namespace: snugpack
+      resourceRules:
+        - verbs: [get, create, update]
+          apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["snugpack"]
+---
+# Source: snugpack/templates/flowschemas.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: snugpack
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 850
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            name: snugpack
+            namespace: snugpack
+        - kind: ServiceAccount
+          serviceAccount:
+            name: snugpack-scheduler
+            namespace: snugpack
+      resourceRules:
+        - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], clusterScope: true, namespaces: ["*"]}
+      nonResourceRules:
+        - {verbs: ["*"], nonResourceURLs: ["*"]}
+
+---
+# Source: snugpack/templates/state.yaml
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: snugpack-reconciler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: snugpack/templates/state.yaml
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: snugpack-scheduler
+  namespace: "snugpack"
+  labels:
+    app.kubernetes.io/name: snugpack
+    app.kubernetes.io/version: "0.1.0"

@@ -1,0 +1,52 @@
+"""`snugpack cleanup`."""
+
+from collections.abc import Iterator
+
+import click
+
+from snugpack.cli import options
+from snugpack.cli.output import emit
+
+
+@click.command("cleanup")
+@options.namespace
+@options.output
+@options.cluster
+def command(namespace: str | None, output: str, kubeconfig: str | None, context: str | None) -> None:
+    """Remove what an uninstalled snugpack left behind.
+
+    That is its zone hints, published Services, Events, Leases and pool memory. Pods that still wait
+    for its scheduler are deleted if a controller will make them again, and listed if not.
+    `helm uninstall` runs this for you.
+
+    \b
+    Example:
+      kubectl delete -k manifests/plain
+      snugpack cleanup --namespace snugpack
+    """
+    import asyncio
+
+    from snugpack.webhook.cleanup import Cleaned, clean_up
+    from snugpack.webhook.cluster.api import connect
+    from snugpack.webhook.cluster.credentials import Access, own_namespace
+
+    async def run() -> Cleaned:
+        async with connect(Access(kubeconfig, context)) as api:
+            return await clean_up(api, namespace or own_namespace())
+
+    cleaned = asyncio.run(run())
+    data = {
+        "unhintedSlices": cleaned.unhinted_slices,
+        "publishedObjects": cleaned.published_objects,
+        "replacedPods": cleaned.replaced_pods,
+        "strandedPods": cleaned.stranded_pods,
+    }
+
+    def lines() -> Iterator[str]:
+        yield f"EndpointSlices cleared of hints: {cleaned.unhinted_slices}"
+        yield f"Published Services and slices deleted: {cleaned.published_objects}"
+        yield f"Waiting pods deleted, for their controllers to make again: {len(cleaned.replaced_pods)}"
+        for pod in cleaned.stranded_pods:
+            yield f"Pod {pod} waits for snugpack's scheduler and has no controller: create it again."
+
+    emit(output, data, lines)

@@ -1,0 +1,52 @@
+# For `promtool test rules`: a healthy install, then one with every fault.
+rule_files: [../../manifests/chart/files/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="snugpack"}', values: 1x90}
+      - {series: 'snugpack_view_fresh', values: 1x90}
+      - {series: 'snugpack_leader{pod="a"}', values: 1x90}
+      - {series: 'snugpack_leader{pod="b"}', values: 0x90}
+      - {series: 'snugpack_job_failures_total', values: 3x90}
+      - {series: 'snugpack_certificate_expiry_seconds{container="server"}', values: 9000000x90}
+      - {series: 'snugpack_certificate_expiry_seconds{container="reconciler"}', values: 0x90}
+      - {series: 'snugpack_certificate_valid{container="server"}', values: 1x90}
+      - {series: 'snugpack_config_valid', values: 1x90}
+      - {series: 'snugpack_admissions_total{outcome="patched"}', values: 0+100x90}
+      - {series: 'snugpack_admissions_total{outcome="error"}', values: 0+1x90}
+      - {series: 'snugpack_extender_calls_total{outcome="soft-wishes"}', values: 0+100x90}
+      - {series: 'snugpack_extender_calls_total{outcome="stale"}', values: 0+1x90}
+      - {series: 'snugpack_routing_pending_services', values: 0x70 5x10 0x10}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples: []
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="snugpack"}', values: 0x90}
+      - {series: 'snugpack_view_fresh', values: 0x90}
+      - {series: 'snugpack_leader{pod="a"}', values: 0x90}
+      - {series: 'snugpack_leader{pod="b"}', values: 0x90}
+      - {series: 'snugpack_job_failures_total', values: 0+2x90}
+      - {series: 'snugpack_certificate_expiry_seconds{container="server"}', values: 1000000x90}
+      - {series: 'snugpack_certificate_valid{container="server"}', values: 0x90}
+      - {series: 'snugpack_config_valid', values: 0x90}
+      - {series: 'snugpack_admissions_total{outcome="patched"}', values: 0+100x90}
+      - {series: 'snugpack_admissions_total{outcome="error"}', values: 0+10x90}
+      - {series: 'snugpack_extender_calls_total{outcome="soft-wishes"}', values: 0+100x90}
+      - {series: 'snugpack_extender_calls_total{outcome="stale"}', values: 0+10x90}
+      - {series: 'snugpack_routing_pending_services', values: 2x90}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="SnugpackDown"}', value: 1}
+          - {labels: '{alertname="SnugpackViewStale"}', value: 1}
+          - {labels: '{alertname="SnugpackNoLeader"}', value: 1}
+          - {labels: '{alertname="SnugpackJobFailing"}', value: 1}
+          - {labels: '{alertname="SnugpackCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="SnugpackCertificateUnusable"}', value: 1}
+          - {labels: '{alertname="SnugpackConfigRefused"}', value: 1}
+          - {labels: '{alertname="SnugpackAdmissionsSkipped"}', value: 1}
+          - {labels: '{alertname="SnugpackExtenderPassingThrough"}', value: 1}
+          - {labels: '{alertname="SnugpackRoutingBehind"}', value: 1}

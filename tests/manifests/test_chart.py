@@ -1,0 +1,149 @@
+import subprocess
+
+import pytest
+import yaml
+
+from snugpack import __version__, render
+from snugpack.certs import issue_directory
+from snugpack.local.tools import tool
+from snugpack.webhook.config.settings import parse_settings
+from tests.manifests.chart import CHART, PLAIN, by_name, objects, plain_yaml
+
+EVERYTHING = {
+    "publishing": {"enabled": True},
+    "networkPolicy": {"enabled": True},
+    "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True, "labels": {"release": "mine"}},
+}
+
+
+@pytest.fixture(scope="module")
+def default():
+    return objects()
+
+
+def grants(rendered, *roles):
+    """Each (resource, verb, whether it is limited by name) of these roles, or of all."""
+    return {
+        (resource, verb, "resourceNames" in rule)
+        for name, role in rendered.items()
+        if role["kind"] in ("Role", "ClusterRole") and (name in roles or not roles)
+        for rule in role["rules"]
+        for resource in rule["resources"] + [group for group in rule["apiGroups"] if "*" in group]
+        for verb in rule["verbs"]
+    }
+
+
+def webhooks(rendered):
+    return {hook["name"]: hook for each in rendered.values() for hook in each.get("webhooks", ())}
+
+
+def settings(rendered):
+    return parse_settings(rendered["ConfigMap/snugpack-config"]["data"]["config.yaml"])
+
+
+def images(rendered, name):
+    return [each["image"] for each in rendered[name]["spec"]["template"]["spec"]["containers"]]
+
+
+def test_helm_finds_nothing_to_warn_of():
+    subprocess.run([tool("helm"), "lint", "--strict", "--kube-version=1.29.0", CHART], check=True)
+
+
+def test_the_plain_yaml_is_the_chart():
+    assert PLAIN.read_text() == plain_yaml(), "run `make manifests`"
+
+
+def test_kustomize_builds_the_chart_without_its_uninstall_hook(default):
+    built = subprocess.check_output([tool("kustomize"), "build", PLAIN.parent], text=True)
+    assert by_name(built) == {name: each for name, each in default.items() if "cleanup" not in name}
+
+
+def test_render_and_the_chart_differ_only_in_addresses(default, tmp_path):
+    def without(mapping, *keys):
+        return {key: value for key, value in mapping.items() if key not in keys}
+
+    issue_directory(tmp_path, ["localhost"])
+    rendered = webhooks({each["kind"]: each for each in render.webhooks("https://a", tmp_path, "snugpack")})
+    assert rendered.keys() == webhooks(default).keys()
+    for name, hook in webhooks(default).items():
+        assert without(hook, "clientConfig") == without(rendered[name], "clientConfig")
+        assert "https://a" + hook["clientConfig"]["service"]["path"] == rendered[name]["clientConfig"]["url"]
+
+    (ours,) = yaml.safe_load(default["ConfigMap/snugpack-scheduler"]["data"]["scheduler.yaml"])["extenders"]
+    (theirs,) = render.scheduler_config("https://a", tmp_path)["extenders"]
+    assert without(ours, "urlPrefix", "tlsConfig") == without(theirs, "urlPrefix", "tlsConfig")
+
+
+def test_images_follow_the_package_and_a_managed_clusters_version():
+    assert images(objects("--kube-version=v1.31.2-eks-7f9249a"), "Deployment/snugpack-scheduler") == [
+        f"snugpack:{__version__}",
+        "registry.k8s.io/kube-scheduler:v1.31.2",
+    ]
+
+
+def test_no_wildcards_and_sensitive_objects_only_by_name():
+    granted = grants(objects(**EVERYTHING))
+    assert not [each for each in granted if "*" in each[0] + each[1]]
+    sensitive = [named for resource, _, named in granted if resource == "secrets" or "webhook" in resource]
+    assert sensitive and all(sensitive)
+
+
+def test_shadow_is_one_value_and_takes_away_the_right_to_write(default):
+    shadow = objects(mode="shadow", server={"failClosedNamespaces": ["shop"]}, **EVERYTHING)
+    assert settings(shadow).shadow and not settings(default).shadow
+    granted = grants(shadow, "ClusterRole/snugpack")
+    writes = {(resource, verb) for resource, verb, named in granted if not named} - {("events", "create")}
+    assert {verb for _, verb in writes} == {"get", "list", "watch"}
+    assert {hook["failurePolicy"] for hook in webhooks(shadow).values()} == {"Ignore"}
+
+
+def test_services_can_be_created_only_when_publishing_is_enabled(default):
+    assert ("services", "create", False) in grants(objects(**EVERYTHING)) - grants(default)
+
+
+def test_config_values_reach_the_config_file():
+    assert settings(objects(config={"routing": {"maxOverload": "5%"}})).routing.max_overload == "5%"
+
+
+def test_cert_manager_fills_the_secret_and_the_bundle_in_our_place():
+    rendered = objects(certificates={"source": "certManager"})
+    certificate = rendered["Certificate/snugpack"]["spec"]
+    volumes = rendered["Deployment/snugpack"]["spec"]["template"]["spec"]["volumes"]
+    assert volumes[-1]["secret"]["secretName"] == certificate["secretName"]
+    assert certificate["dnsNames"] == ["snugpack.snugpack.svc"]
+    assert f"Issuer/{certificate['issuerRef']['name']}" in rendered
+    for kind in ("Mutating", "Validating"):
+        annotations = rendered[f"{kind}WebhookConfiguration/snugpack"]["metadata"]["annotations"]
+        assert annotations == {"cert-manager.io/inject-ca-from": "snugpack/snugpack"}
+    assert not settings(rendered).certificates.secret
+    assert "secrets" not in {resource for resource, _, _ in grants(rendered)}
+
+
+def test_the_service_monitor_reaches_every_status_port():
+    rendered = objects(**EVERYTHING)
+    service, monitor = rendered["Service/snugpack-metrics"], rendered["ServiceMonitor/snugpack"]
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["metadata"]["labels"]["release"] == "mine"
+    targets = {port["name"]: port["targetPort"] for port in service["spec"]["ports"]}
+    scraped = {targets[endpoint["port"]] for endpoint in monitor["spec"]["endpoints"]}
+    for name in ("Deployment/snugpack", "Deployment/snugpack-scheduler"):
+        for container in rendered[name]["spec"]["template"]["spec"]["containers"]:
+            if container["command"] == ["snugpack"]:
+                assert scraped & {port["name"] for port in container["ports"]}
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"mode": "Shadow"}, "mode"),
+        ({"sever": {}}, "sever"),
+        ({"config": {"mode": "shadow"}}, "mode"),
+        ({"server": {"failClosedNamespaces": ["kube-system"]}}, "cannot fail closed"),
+        ({"server": {"failClosedNamespaces": ["snugpack"]}}, "cannot fail closed"),
+        ({"certificates": {"source": "secret", "secretName": "mine"}}, "caBundle"),
+        ({"certificates": {"source": "secret", "caBundle": "-----BEGIN CERTIFICATE-----"}}, "secretName"),
+    ],
+)
+def test_bad_values_are_refused_by_name(values, message):
+    with pytest.raises(ValueError, match=message):
+        objects(**values)

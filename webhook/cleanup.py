@@ -1,0 +1,82 @@
+"""`snugpack cleanup`: remove what snugpack made while it ran, which no manifest lists."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from snugpack.core.errors import InputError
+from snugpack.core.objects import BriefMetadata, BriefPod, Model
+from snugpack.webhook.cluster.api import Api, ApiError
+from snugpack.webhook.cluster.names import MUTATING_WEBHOOKS
+from snugpack.webhook.routing.removal import remove_routing
+
+_STATE = (
+    "/apis/coordination.k8s.io/v1/namespaces/{}/leases/snugpack-reconciler",
+    "/apis/coordination.k8s.io/v1/namespaces/{}/leases/snugpack-scheduler",
+    "/api/v1/namespaces/{}/configmaps/snugpack-pools",
+)
+_WAITING = "spec.schedulerName=snugpack,spec.nodeName=,status.phase=Pending"
+# Events about pods are kube-scheduler's record of where it put them, and expire by themselves.
+_OUR_EVENTS = "source=snugpack,involvedObject.kind!=Pod"
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    unhinted_slices: int
+    published_objects: int
+    replaced_pods: list[str]
+    stranded_pods: list[str]
+    """Waiting for our scheduler, with no controller to make them again. Deleting one would lose it."""
+
+
+class _Event(Model, frozen=True):
+    metadata: BriefMetadata
+
+
+async def clean_up(api: Api, namespace: str) -> Cleaned:
+    """Safe to run again."""
+    if await api.find(MUTATING_WEBHOOKS):
+        raise InputError(
+            "snugpack is still installed, and would put everything back. Run `helm uninstall`, or delete its "
+            "manifests and the MutatingWebhookConfiguration named snugpack, first."
+        )
+    replaced, stranded = await _release_pods(api)
+    removed = await remove_routing(api)
+    for path in _STATE:
+        with _unless_gone():
+            await api.delete(path.format(namespace))
+    events = await api.items("/api/v1/events", _Event, fieldSelector=_OUR_EVENTS)
+    for name in sorted({event.metadata.namespace for event in events}):
+        await api.delete(f"/api/v1/namespaces/{name}/events", fieldSelector=_OUR_EVENTS)
+    return Cleaned(removed.unhinted_slices, removed.published_objects, replaced, stranded)
+
+
+async def _release_pods(api: Api) -> tuple[list[str], list[str]]:
+    """A pod's scheduler cannot be changed, so one that still waits for ours must be made again."""
+    replaced, stranded = [], []
+    for pod in await api.items("/api/v1/pods", BriefPod, fieldSelector=_WAITING):
+        metadata = pod.metadata
+        if not any(owner.controller for owner in metadata.owner_references):
+            stranded.append(metadata.key)
+            continue
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": metadata.name},
+            "deleteOptions": {"preconditions": {"uid": metadata.uid}},
+        }
+        with _unless_gone():
+            await api.create(
+                f"/api/v1/namespaces/{metadata.namespace}/pods/{metadata.name}/eviction", eviction
+            )
+            replaced.append(metadata.key)
+    return replaced, stranded
+
+
+@contextlib.contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in (404, 409):  # 409: another has taken its name.
+            raise
