@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from snugpack.core.objects import Condition, Metadata, Model, Pod
+from snugpack.core.objects import ClaimReference, Condition, Metadata, Model, Pod, Volume
 
 WORKLOAD_KINDS = frozenset(
     {"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob"}
@@ -19,6 +19,7 @@ class WorkloadSpec(Model, frozen=True):
     parallelism: int = 1
     completions: int | None = None
     job_template: _JobTemplate = _JobTemplate()
+    volume_claim_templates: tuple[Model, ...] = ()
 
 
 class _Status(Model, frozen=True):
@@ -40,10 +41,11 @@ class Workload(Model, frozen=True):
 
     @property
     def pod(self) -> Pod:
-        """The template, under the workload's name and namespace."""
+        """The template, under the workload's name and namespace, with a StatefulSet's claims as volumes."""
         template = (self.spec.job_template.spec or self.spec).template
         named = replace(template.metadata, name=self.metadata.name, namespace=self.metadata.namespace)
-        return replace(template, metadata=named)
+        claims = [Volume(persistent_volume_claim=ClaimReference()) for _ in self.spec.volume_claim_templates]
+        return Pod(named, replace(template.spec, volumes=(*template.spec.volumes, *claims)), template.status)
 
     @property
     def replicas(self) -> int:

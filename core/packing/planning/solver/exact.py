@@ -44,7 +44,7 @@ def cheapest_purchase(problem: Problem) -> Purchase:
 
 def _one_node_prices(problem: Problem) -> Floats:
     """The cheapest offer for each subset; infinite where none holds it, and for the empty subset."""
-    loads = np.indices(problem.counts + 1).reshape(len(problem.counts), -1).T
+    loads = np.indices((problem.counts + 1).tolist()).reshape(len(problem.counts), -1).T
     needs = loads @ problem.demand
     prices = np.full(len(loads), np.inf)
     for room, most, price in zip(problem.capacity, problem.most, problem.price, strict=True):
