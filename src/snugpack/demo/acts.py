@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncIterator, Mapping
 
+from snugpack.demo.routing import compare_routing
 from snugpack.demo.stage import Act, Shown
 from snugpack.local.objects import clear
 from snugpack.local.plane import ControlPlane
 from snugpack.webhook.cluster.api import connect
 
-LATER_ACTS: dict[str, Act] = {}
+LATER_ACTS: dict[str, Act] = {
+    "routing": compare_routing,
+}
 
 
 async def perform(plane: ControlPlane, acts: Mapping[str, Act]) -> AsyncIterator[tuple[str, Shown]]:
