@@ -170,11 +170,15 @@ class ClaimReference(Model, frozen=True):
     claim_name: str = ""
 
 
+class EmptyDir(Model, frozen=True):
+    medium: str = ""
+
+
 class Volume(Model, frozen=True):
     """For sources typed as a bare `Model`, only their presence is read."""
 
     name: str = ""
-    empty_dir: Model | None = None
+    empty_dir: EmptyDir | None = None
     host_path: Model | None = None
     ephemeral: Model | None = None
     persistent_volume_claim: ClaimReference | None = None

@@ -84,6 +84,14 @@ def _spreads(pod: Pod) -> Iterator[Term]:
             )
 
 
+def selector_requirements(
+    pod: Pod, selector: LabelSelector, match_keys: Iterable[str] = (), mismatch_keys: Iterable[str] = ()
+) -> tuple[Requirement, ...]:
+    """What a selector of `pod` asks of other pods, with `matchLabelKeys` and `mismatchLabelKeys` added."""
+    same, other = _own_values(pod, match_keys, "In"), _own_values(pod, mismatch_keys, "NotIn")
+    return (*_requirements(selector), *same, *other)
+
+
 def _requirements(selector: LabelSelector | None) -> tuple[Requirement, ...]:
     if selector is None:
         return ()

@@ -13,6 +13,8 @@ PATHS = {
     "Node": "/api/v1/nodes",
     "Pod": "/api/v1/pods",
     "Namespace": "/api/v1/namespaces",
+    "PersistentVolume": "/api/v1/persistentvolumes",
+    "PersistentVolumeClaim": "/api/v1/persistentvolumeclaims",
     "Service": "/api/v1/services",
     "ReplicationController": "/api/v1/replicationcontrollers",
     "DaemonSet": "/apis/apps/v1/daemonsets",
