@@ -3,24 +3,8 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "snugpack.metadata" (list . "snugpack-scheduler") | nindent 2 }}
----
-# What the extender reads beyond kube-scheduler's own role.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: snugpack-extender
-  labels:
-    {{- include "snugpack.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [apps]
-    resources: [daemonsets]
-    verbs: [list, watch]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [list, watch]
-{{- /* The built-in roles follow the cluster's version, as the scheduler's image does. */}}
+{{- /* The built-in roles follow the cluster's version, as the scheduler's image does. They cover the extender too. */}}
 {{- range $name, $role := dict
-  "snugpack-extender" "snugpack-extender"
   "snugpack-kube-scheduler" "system:kube-scheduler"
   "snugpack-volume-scheduler" "system:volume-scheduler" }}
 ---

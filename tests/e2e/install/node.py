@@ -14,8 +14,6 @@ INSIDE = "/api/v1/namespaces/snugpack"
 class SystemNode:
     def __init__(self, plane, api):
         self.pods = {}
-        self.held_back = set()
-        """Components whose pods stay Pending, as if they could not start."""
         self._plane, self._api = plane, api
         self._listeners = {}
         self._turns = itertools.count()
@@ -47,10 +45,7 @@ class SystemNode:
         if "deletionTimestamp" in metadata:
             await self._api.delete(path, AT_ONCE)
             return
-        if (
-            "nodeName" not in pod["spec"]
-            or metadata["labels"]["app.kubernetes.io/component"] in self.held_back
-        ):
+        if "nodeName" not in pod["spec"]:
             return
         if name not in self.pods:
             started = RunningPod(self._plane, self._api, pod)
