@@ -5,14 +5,16 @@ answering is therefore always safe: the Service is routed as it was without snug
 """
 
 import asyncio
+from collections import deque
 
 import msgspec
 import structlog
 
 from snugpack.core.decoding import from_json
 from snugpack.core.routing.objects import EndpointSlice, Service
-from snugpack.core.routing.request import ROUTING_LABEL
-from snugpack.core.routing.service import decide
+from snugpack.core.routing.request import ROUTING_LABEL, Defaults
+from snugpack.core.routing.service import Decision, decide
+from snugpack.core.routing.shares import ZoneCapacity
 from snugpack.core.routing.slices import PatchOperation, current_hints
 from snugpack.webhook.admission.review import UNCHANGED, Request, Verdict
 from snugpack.webhook.routing.solver import off_loop
@@ -21,6 +23,7 @@ from snugpack.webhook.routing.writes import FIELD_MANAGER
 from snugpack.webhook.runtime import Runtime
 
 _PATIENCE_SECONDS = 1  # Half of the API server's timeout.
+_RECENT_PLANS = 8  # The controller works on five Services at a time.
 
 log = structlog.get_logger()
 
@@ -28,6 +31,7 @@ log = structlog.get_logger()
 class SliceHinter:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._view = runtime, routing_view(runtime)
+        self._recent: deque[tuple[object, Decision]] = deque(maxlen=_RECENT_PLANS)
 
     async def review(self, request: Request) -> Verdict:
         if request.operation not in ("CREATE", "UPDATE") or not self._view.fresh:
@@ -59,17 +63,38 @@ class SliceHinter:
         siblings = [each for each in self._view.slices.of(slice_.service_key) if each.metadata.name != name]
         capacity, defaults = self._view.capacity.now, self._runtime.settings.routing.defaults
 
-        def plan() -> list[PatchOperation]:
+        if siblings and _is_rewrite(slice_, old):
+            slices = sorted([*siblings, old], key=lambda each: each.metadata.name)
+            decision = await self._decide_once(service, slices, capacity, defaults)
+        else:
             # Hints that must change are taken from the last slice first, and this is the one we can change.
-            decision = decide(
-                service, [*siblings, slice_], current_hints([*siblings, old]), capacity, defaults
+            decision = await off_loop(
+                lambda: decide(
+                    service, [*siblings, slice_], current_hints([*siblings, old]), capacity, defaults
+                )
             )
-            return decision.plan.patch(slice_) if decision.plan else []
+        return decision.plan.patch(slice_) if decision.plan else []
 
-        return await off_loop(plan)
+    async def _decide_once(
+        self, service: Service, slices: list[EndpointSlice], capacity: ZoneCapacity, defaults: Defaults
+    ) -> Decision:
+        """For one pod, the controller rewrites every slice of its Service. One plan serves them all."""
+        inputs = service, slices, capacity, defaults
+        for earlier, decision in self._recent:
+            if earlier == inputs:
+                return decision
+        decision = await off_loop(lambda: decide(service, slices, current_hints(slices), capacity, defaults))
+        self._recent.appendleft((inputs, decision))
+        return decision
 
     async def _service(self, slice_: EndpointSlice) -> Service | None:
         service = self._view.services.items.get(slice_.service_key)
         if service and service.metadata.labels.get(ROUTING_LABEL) == slice_.metadata.labels[ROUTING_LABEL]:
             return service
         return await self._view.fetch(slice_.service_key)
+
+
+def _is_rewrite(new: EndpointSlice, old: EndpointSlice) -> bool:
+    """Whether the write does nothing to the endpoints but drop their hints."""
+    bare = tuple(msgspec.structs.replace(each, hints=None) for each in old.members)
+    return (new.address_type, new.ports, new.members) == (old.address_type, old.ports, bare)

@@ -53,7 +53,9 @@ def read_zone_cases(path: str | Path) -> dict[str, list[Zone]]:
 
 def _counts(text: str) -> dict[str, int]:
     counts: dict[str, int] = {}
-    parts = re.findall(r"[^/,;:\s]+", re.sub(r"\s*=\s*", "=", text))
+    text = re.sub(" ?= ?", "=", " ".join(text.split())).rstrip(",")
+    # Between slashes, a comma may be a thousands separator. It must not start another zone.
+    parts = re.split(" ?/ ?" if "/" in text else " ?[,;] ?| ", text)
     for index, part in enumerate(parts):
         match = _COUNT.fullmatch(part)
         if not match or bool(match[1]) != ("=" in text):

@@ -9,7 +9,7 @@ from snugpack.core.objects import Node
 from snugpack.core.routing.compare import compare_service
 from snugpack.core.routing.objects import EndpointSlice, Service
 from snugpack.core.routing.request import Defaults
-from snugpack.core.routing.service import decide
+from snugpack.core.routing.service import decide, old_proxy_notices
 from snugpack.core.routing.shares import ZoneCapacity
 from snugpack.core.routing.slices import current_hints, slice_traffic
 from tests.builders import endpoint, endpoint_slice, endpoints, node, service, typed_node
@@ -176,3 +176,22 @@ def test_a_live_service_is_compared_with_what_it_could_have():
     assert found.outcomes["PreferClose"].traffic.max_overload == Fraction(8, 3)
     assert found.outcomes["Capped"].traffic.in_zone == Fraction(17, 24)
     assert compare_service(plain, [], THREE_ZONES, Defaults()) is None
+
+
+def test_a_service_that_opts_out_loses_our_hints_but_not_those_of_kubernetes():
+    _, [ours] = route(service(), SKEWED)
+    assert route(service(routing=None), ours)[1] == [SKEWED]
+    assert route(service(routing=None, trafficDistribution="PreferClose"), ours)[1] == [ours]
+
+
+@pytest.mark.parametrize(
+    ("versions", "mode", "told"),
+    [
+        (["v1.34.3", "v1.30.9-gke.1"], "", True),
+        (["v1.30.9"], "snugpack", False),
+        (["v1.31.0", ""], "", False),
+    ],
+)
+def test_an_old_kube_proxy_needs_the_annotation(versions, mode, told):
+    wanted = service(annotations={"service.kubernetes.io/topology-mode": mode})
+    assert bool(old_proxy_notices(from_data(wanted, Service), versions)) == told

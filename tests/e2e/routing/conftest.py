@@ -20,6 +20,6 @@ def controllers(plane):
 async def cluster(plane, controllers, api):
     made = Cluster(plane, api)
     for zone in "abc":
-        await made.add_node(zone, zone)
+        await made.add_node(zone, zone, addresses=[{"type": "InternalIP", "address": "10.255.0.1"}])
     async with kubelets(api):
         yield made
