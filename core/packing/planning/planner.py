@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -44,8 +43,11 @@ def plan(
     """
     deadline = clock() + time_limit
     workloads = gather([p for p in pods if not p.finished and not p.daemon], with_daemons_of(pods, daemons))
-    constraints = _on_known_architectures(constraints or Constraints(), catalog, nodes)
-    types, notes = _with_prices(constraints.select(catalog))
+    constraints = constraints or Constraints()
+    notes: list[str] = []
+    types = _with_prices(
+        _on_known_architectures(constraints.select(catalog), constraints, nodes, notes), notes
+    )
     market = Market(types, workloads, constraints)
     selectors = Selectors({g.landing: g.spec for g in workloads.groups + workloads.daemons}.values())
     zones, assumed = choose_zones(workloads, selectors, market.types, constraints, nodes)
@@ -71,13 +73,15 @@ def plan(
         ],
     }
     price = math.fsum((each.options[0].price or 0) * len(each.nodes) for each in packings)
+    if not constraints.architectures and not nodes:
+        notes += _architecture_note(packings, types)
     return Plan(
         packings=packings,
         price=tidy(price) if market.priced else None,
         lower_bound=tidy(bound),
         unschedulable=unschedulable,
         not_considered={constraint: names for constraint, names in not_considered.items() if names},
-        notes=notes + list(_architecture_note(packings, constraints, types)),
+        notes=notes,
         timed_out=effort.timed_out,
     )
 
@@ -125,27 +129,30 @@ def _work(time_limit: float, shapes: int) -> float:
 
 
 def _on_known_architectures(
-    constraints: Constraints, catalog: Sequence[InstanceType], nodes: Sequence[Node]
-) -> Constraints:
+    types: list[InstanceType], constraints: Constraints, nodes: Sequence[Node], notes: list[str]
+) -> list[InstanceType]:
     """A cluster's images are known to run only on the architectures that it has."""
     present = {node.metadata.labels.get(ARCH_LABEL) for node in nodes}
-    known = sorted({each.trait(ARCH_LABEL) for each in constraints.select(catalog)} & present)
-    return replace(constraints, architectures=constraints.architectures or known)
+    known = [each for each in types if each.trait(ARCH_LABEL) in present]
+    if constraints.architectures or len(known) in (0, len(types)):
+        return types
+    names = ", ".join(sorted({each.trait(ARCH_LABEL) for each in known}))
+    notes.append(f"Only {names} is considered, since the cluster has no other architecture.")
+    return known
 
 
-def _with_prices(types: list[InstanceType]) -> tuple[list[InstanceType], list[str]]:
+def _with_prices(types: list[InstanceType], notes: list[str]) -> list[InstanceType]:
     """If some types have a price, the rest cannot be compared with them."""
     unpriced = [each.name for each in types if each.price is None]
     if len(unpriced) in (0, len(types)):
-        return types, []
+        return types
     names = ", ".join(unpriced[:5]) + (f" and {len(unpriced) - 5:,} more" if len(unpriced) > 5 else "")
-    return [each for each in types if each.price is not None], [f"Left out for want of a price: {names}."]
+    notes.append(f"Left out for want of a price: {names}.")
+    return [each for each in types if each.price is not None]
 
 
-def _architecture_note(
-    packings: Sequence[Packing], constraints: Constraints, types: Sequence[InstanceType]
-) -> Iterator[str]:
+def _architecture_note(packings: Sequence[Packing], types: Sequence[InstanceType]) -> Iterator[str]:
     bought = {packing.options[0].trait(ARCH_LABEL) for packing in packings} - {"amd64"}
-    if bought and not constraints.architectures and any(t.trait(ARCH_LABEL) == "amd64" for t in types):
+    if bought and any(t.trait(ARCH_LABEL) == "amd64" for t in types):
         others = ", ".join(sorted(bought))
         yield f"Some nodes are {others}. If your images are not, limit the architecture to amd64."

@@ -77,7 +77,7 @@ def cheapest(pods, catalog, daemons=(), zones=("",)):
 
 
 def _name(pod):
-    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+    return "/".join(filter(None, map(pod["metadata"].get, ("namespace", "name"))))
 
 
 def _lands(pod, labels, taints):

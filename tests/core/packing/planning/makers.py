@@ -26,7 +26,8 @@ def apart_from(app, key=HOST, **more):
 
 
 def spread(app, key=ZONE, skew=1, **more):
-    return [{"topologyKey": key, "maxSkew": skew, "labelSelector": {"matchLabels": {"app": app}}} | more]
+    rule = {"topologyKey": key, "maxSkew": skew, "whenUnsatisfiable": "DoNotSchedule"}
+    return [rule | {"labelSelector": {"matchLabels": {"app": app}}} | more]
 
 
 def node_affinity(key, operator, *values):
