@@ -2,12 +2,18 @@
 
 from aiohttp import web
 
+from snugpack.webhook.admission.pods import PodMutator
 from snugpack.webhook.admission.review import review_route
 from snugpack.webhook.admission.slices import SliceHinter
+from snugpack.webhook.admission.workloads import WorkloadValidator
+from snugpack.webhook.pools.view import PoolView
 from snugpack.webhook.runtime import Runtime
 
 
 def admission_routes(runtime: Runtime) -> list[web.RouteDef]:
+    pools = PoolView(runtime)
     return [
+        review_route(runtime, "/mutate/pods", PodMutator(runtime, pools).review),
+        review_route(runtime, "/validate/workloads", WorkloadValidator(runtime, pools).review),
         review_route(runtime, "/mutate/endpointslices", SliceHinter(runtime).review),
     ]

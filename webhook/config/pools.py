@@ -1,7 +1,73 @@
 """The `pools` section of the config."""
 
+from snugpack.core.errors import InputError, at
+from snugpack.core.labels import label_policy
+from snugpack.core.labels.syntax import check_label_key, check_label_value
+from snugpack.core.objects import Taint
+from snugpack.core.pools.inventory import PoolRules
+from snugpack.core.pools.profile import Profile, lasting
+from snugpack.core.resources.sets import ResourceSet
+from snugpack.core.resources.shapes import shape_of
 from snugpack.webhook.config.section import Section
+
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+
+
+class TemplateTaint(Section, frozen=True):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+    def __post_init__(self) -> None:
+        if self.effect not in _EFFECTS:
+            raise InputError(f"effect: unknown value {self.effect!r}; use {', '.join(_EFFECTS)}")
+
+
+class Template(Section, frozen=True):
+    """A pool that has never had a node."""
+
+    labels: dict[str, str] = {}
+    taints: tuple[TemplateTaint, ...] = ()
+    allocatable: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        with at("labels"):
+            for key, value in self.labels.items():
+                check_label_key(key)
+                check_label_value(value)
+        with at("allocatable"):
+            if not ResourceSet.parse(self.allocatable).is_valid():
+                raise InputError("an amount is negative")
+
+    @property
+    def profile(self) -> Profile:
+        shape = dict(shape_of(ResourceSet.parse(self.allocatable)))
+        taints = lasting(Taint(taint.key, taint.value, taint.effect) for taint in self.taints)
+        return Profile(self.labels, taints=taints, shapes=(shape,) if shape else ())
 
 
 class PoolSettings(Section, frozen=True):
     label: str | None = None
+    capabilities: dict[str, str] = {}
+    """The name of a label policy, by node label."""
+    templates: dict[str, Template] = {}
+
+    def __post_init__(self) -> None:
+        if self.label:
+            with at("label"):
+                check_label_key(self.label)
+        for key, policy in self.capabilities.items():
+            with at(f"capabilities.{key}"):
+                check_label_key(key)
+                label_policy(policy)
+        for name in self.templates:
+            with at("templates"):
+                check_label_value(name)
+
+    @property
+    def rules(self) -> PoolRules:
+        return PoolRules(
+            self.label,
+            {key: label_policy(name) for key, name in self.capabilities.items()},
+            {name: template.profile for name, template in self.templates.items()},
+        )

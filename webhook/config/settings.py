@@ -8,6 +8,7 @@ from msgspec import inspect
 from snugpack.core.decoding import from_data, yaml_documents
 from snugpack.core.errors import InputError
 from snugpack.core.packing.rules import PackingRules
+from snugpack.webhook.config.admission import AdmissionSettings
 from snugpack.webhook.config.certificates import CertificateSettings
 from snugpack.webhook.config.pools import PoolSettings
 from snugpack.webhook.config.routing import RoutingSettings
@@ -19,6 +20,7 @@ FORMAT_VERSION = 1
 class Settings(Section, frozen=True):
     version: int = FORMAT_VERSION
     mode: Literal["enforce", "shadow"] = "enforce"
+    admission: AdmissionSettings = AdmissionSettings()
     packing: PackingRules = PackingRules()
     pools: PoolSettings = PoolSettings()
     routing: RoutingSettings = RoutingSettings()

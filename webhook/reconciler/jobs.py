@@ -5,6 +5,7 @@ from typing import Any
 
 from snugpack.webhook.reconciler.certificates import keep_certificates
 from snugpack.webhook.reconciler.hints import repair_hints
+from snugpack.webhook.reconciler.pools import remember_pools
 from snugpack.webhook.reconciler.publishing import publish
 from snugpack.webhook.runtime import Runtime
 
@@ -14,5 +15,6 @@ Job = Callable[[Runtime], Coroutine[Any, Any, None]]
 JOBS: dict[str, Job] = {
     "certificates": keep_certificates,
     "hints": repair_hints,
+    "pools": remember_pools,
     "publishing": publish,
 }

@@ -1,0 +1,158 @@
+"""Which nodes a pod may land on, without visiting any node.
+
+Each node has one bit, and each label, taint and shape maps to the set of nodes that have it, held as one
+integer. A selector then costs a few ANDs however large the cluster is. A pool with no nodes takes part as
+a stand-in with a bit of its own. Not all of a stand-in's labels are known, so it may match without surely
+matching: a warning needs every possible node to fail, and a DaemonSet counts only where it surely runs.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from functools import reduce
+from operator import and_, or_
+from typing import Literal, TypeVar
+
+from snugpack.core.constraints import meets, tolerates
+from snugpack.core.labels.policies import TRUE_VALUES, LabelPolicy
+from snugpack.core.objects import HOSTNAME_LABEL, NodeSelectorTerm, PodSpec, Requirement, Taint, Toleration
+from snugpack.core.pools.naming import Pool
+from snugpack.core.pools.profile import Profile
+from snugpack.core.resources.shapes import Shape
+
+K = TypeVar("K", bound=Hashable)
+
+Nodes = int
+"""A set of nodes and stand-ins."""
+
+Source = Literal["nodes", "memory", "template", "unknown"]
+
+_NEW_NODE = "(new)"  # A stand-in's name, which no selector can spell.
+# Kubernetes and the clouds label nodes under these domains. Nobody lists all those in a template.
+_PLATFORM_DOMAINS = (
+    "kubernetes.io",
+    "k8s.io",
+    "karpenter.sh",
+    "k8s.aws",
+    "amazonaws.com",
+    "aws.com",
+    "cloud.google.com",
+    "gke.io",
+    "azure.com",
+)
+
+
+class _Sets(dict[K, Nodes]):
+    def __missing__(self, key: K) -> Nodes:
+        return 0
+
+    def flip(self, keys: Iterable[K], bit: Nodes) -> None:
+        for key in keys:
+            if nodes := self[key] ^ bit:
+                self[key] = nodes
+            else:
+                del self[key]
+
+
+def union(sets: Iterable[Nodes]) -> Nodes:
+    return reduce(or_, sets, 0)
+
+
+class NodeIndex:
+    def __init__(self) -> None:
+        self.everything: Nodes = 0
+        self.pools = _Sets[Pool]()
+        self.sources = _Sets[Source]()
+        self.taints = _Sets[Taint]()
+        self.shapes = _Sets[Shape]()
+        self._values: defaultdict[str, _Sets[str]] = defaultdict(_Sets)
+        self._keys, self._varying, self._sometimes_true = _Sets[str](), _Sets[str](), _Sets[str]()
+        self._names = _Sets[str]()
+
+    def add(self, pool: Pool, source: Source, profile: Profile, name: str = _NEW_NODE) -> Nodes:
+        lowest_free = ~self.everything & (self.everything + 1)
+        self._flip(lowest_free, pool, source, profile, name)
+        return lowest_free
+
+    def remove(self, bit: Nodes, pool: Pool, source: Source, profile: Profile, name: str = _NEW_NODE) -> None:
+        """Takes what `add` returned and what it was given."""
+        self._flip(bit, pool, source, profile, name)
+
+    def named(self, name: str) -> Nodes:
+        return self._names[name]
+
+    def labelled(self, key: str, values: Iterable[str]) -> Nodes:
+        by_value = self._values.get(key)
+        return union(by_value[value] for value in values) if by_value else 0
+
+    def surely_true(self, key: str) -> Nodes:
+        return self.labelled(key, TRUE_VALUES)
+
+    def ever_true(self, key: str) -> Nodes:
+        """With the stand-ins of pools in which only some nodes were true."""
+        return self.surely_true(key) | self._sometimes_true[key]
+
+    def verdict(self, policy: LabelPolicy, key: str, nodes: Nodes) -> bool:
+        return policy.holds(some=bool(nodes & self.ever_true(key)), every=not nodes & ~self.surely_true(key))
+
+    def selected(self, spec: PodSpec, *, surely: bool = False) -> Nodes:
+        """By node selector and required node affinity."""
+        selector = (Requirement(key, "In", (value,)) for key, value in spec.node_selector.items())
+        nodes = self.meeting(selector, surely=surely)
+        if required := spec.affinity.node_affinity.required:
+            nodes &= union(self._matching(term, surely) for term in required.node_selector_terms)
+        return nodes
+
+    def meeting(self, requirements: Iterable[Requirement], *, surely: bool = False) -> Nodes:
+        nodes = self.everything
+        for requirement in requirements:
+            met, unsure = self._meeting(requirement), self._unsure(requirement.key)
+            nodes &= met & ~unsure if surely else met | unsure
+        return nodes
+
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> Nodes:
+        blocked = union(nodes for taint, nodes in self.taints.items() if not tolerates(tolerations, taint))
+        return self.everything & ~blocked
+
+    def _matching(self, term: NodeSelectorTerm, surely: bool) -> Nodes:
+        if not (term.match_expressions or term.match_fields):
+            return 0
+        by_name = (
+            union(map(self.named, field.values)) ^ (self.everything if field.operator == "NotIn" else 0)
+            for field in term.match_fields
+        )
+        return reduce(and_, by_name, self.meeting(term.match_expressions, surely=surely))
+
+    def _meeting(self, requirement: Requirement) -> Nodes:
+        key = requirement.key
+        match requirement.operator:
+            case "In":
+                return self.labelled(key, requirement.values)
+            case "NotIn":
+                return ~self.labelled(key, requirement.values)
+            case "Exists":
+                return self._keys[key]
+            case "DoesNotExist":
+                return ~self._keys[key]
+        return self.labelled(key, (v for v in self._values.get(key, ()) if meets({key: v}, requirement)))
+
+    def _unsure(self, key: str) -> Nodes:
+        partly_listed = self.sources["unknown"]
+        if key.rpartition("/")[0].endswith(_PLATFORM_DOMAINS):
+            partly_listed |= self.sources["template"]
+        return self._varying[key] | partly_listed & ~self._keys[key]
+
+    def _flip(self, bit: Nodes, pool: Pool, source: Source, profile: Profile, name: str) -> None:
+        labels = profile.labels if source == "nodes" else profile.labels | {HOSTNAME_LABEL: name}
+        self.everything ^= bit
+        self.pools.flip((pool,), bit)
+        self.sources.flip((source,), bit)
+        self.taints.flip(set(profile.taints), bit)
+        self.shapes.flip({tuple(shape.items()) for shape in profile.shapes or ({},)}, bit)
+        self._names.flip((name,), bit)
+        self._keys.flip(labels, bit)
+        self._varying.flip(set(profile.varying), bit)
+        self._sometimes_true.flip(set(profile.sometimes_true), bit)
+        for key, value in labels.items():
+            self._values[key].flip((value,), bit)
+            if not self._values[key]:
+                del self._values[key]

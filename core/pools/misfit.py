@@ -1,0 +1,89 @@
+"""Why a pod can land nowhere, with the numbers."""
+
+from typing import NamedTuple
+
+from snugpack.core.constraints import tolerates
+from snugpack.core.objects import PodSpec
+from snugpack.core.pools.index import NodeIndex, Nodes, union
+from snugpack.core.pools.naming import KARPENTER_LABEL, Pool
+from snugpack.core.pools.profile import Amounts
+from snugpack.core.pools.rooms import Rooms, holds, offered
+from snugpack.core.resources.shapes import Shape, amount_text, shape_text
+
+
+class Misfit(NamedTuple):
+    warnings: tuple[str, ...] = ()
+    certain: bool = False
+    """Whether it is fit to deny on: no taint, device plugin or autoscaler that we know of could change it."""
+
+
+def too_large(index: NodeIndex, rooms: Rooms, nodes: Nodes, request: Shape) -> Misfit:
+    """For a request that none of `nodes` holds."""
+    offers = list(rooms.among(nodes))
+    reasons, missing = [], False
+    for resource, amount in request:
+        offering, room = max(offers, key=lambda offer: offered(offer[1], resource))
+        if (most := offered(room, resource)) >= amount:
+            continue
+        asked = f"requests {resource} {amount_text(resource, amount)}"
+        if any(resource in room for _, room in offers):
+            largest = _called(_pool(index, offering), "largest")
+            reasons.append(f"{asked}; {largest} offers {_short_of(resource, most, amount)}")
+        else:
+            missing = True  # A node that has just started lists no devices yet.
+            reasons.append(f"{asked}; no pool that it may use offers any")
+    if not reasons:
+        reasons.append(_no_pool_has_all(index, offers, request))
+    elastic = nodes & union(members for pool, members in index.pools.items() if pool.label == KARPENTER_LABEL)
+    caveat = " (unless Karpenter launches a kind of node not seen here)" if elastic else ""
+    return Misfit(tuple(f"can never fit: {reason}{caveat}" for reason in reasons), not (missing or elastic))
+
+
+def kept_off(index: NodeIndex, rooms: Rooms, spec: PodSpec, nodes: Nodes, request: Shape) -> str | None:
+    """If one of `nodes` would hold the request but for a taint, which taint that is."""
+    roomy = union(offering for offering, room in rooms.among(nodes) if holds(room, request))
+    for taint, tainted in sorted(index.taints.items(), key=lambda item: str(item[0])):
+        if roomy & tainted and not tolerates(spec.tolerations, taint):
+            pool = _pool(index, roomy & tainted)
+            where = f"in pool {pool}" if pool.name else "on a node"
+            return f"it would fit {where}, but does not tolerate the taint {taint}"
+    return None
+
+
+def unmatched(spec: PodSpec) -> str:
+    parts = []
+    if spec.node_selector:
+        parts.append(
+            "node selector " + ",".join(f"{key}={value}" for key, value in spec.node_selector.items())
+        )
+    if spec.affinity.node_affinity.required:
+        parts.append("required node affinity")
+    return f"no known node or pool matches its {' and '.join(parts)}"
+
+
+def _no_pool_has_all(index: NodeIndex, offers: list[tuple[Nodes, Amounts]], request: Shape) -> str:
+    def share(room: Amounts) -> float:
+        return min(offered(room, resource) / amount for resource, amount in request)
+
+    offering, nearest = max(offers, key=lambda offer: share(offer[1]))
+    scarce = [(name, amount) for name, amount in request if any(offered(r, name) < amount for _, r in offers)]
+    short = {name: offered(nearest, name) for name, amount in request if offered(nearest, name) < amount}
+    return (
+        f"requests {shape_text(tuple(scarce))} on one node; {_called(_pool(index, offering), 'nearest')} "
+        f"offers {shape_text(short)} after DaemonSets"
+    )
+
+
+def _short_of(resource: str, most: float, amount: int) -> str:
+    text = f"{amount_text(resource, most)} after DaemonSets"
+    if amount_text(resource, most) != amount_text(resource, amount):
+        return text
+    return f"{text}, {amount_text(resource, amount - most)} less"
+
+
+def _pool(index: NodeIndex, nodes: Nodes) -> Pool:
+    return min(pool for pool, members in index.pools.items() if members & nodes)
+
+
+def _called(pool: Pool, adjective: str) -> str:
+    return f"the {adjective} pool, {pool.name}," if pool.name else f"the {adjective} node"

@@ -1,0 +1,57 @@
+"""Each pool in a few facts, for people."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from snugpack.core.objects import Taint
+from snugpack.core.pools.index import NodeIndex, Nodes, Source
+from snugpack.core.pools.inventory import Inventory
+from snugpack.core.pools.naming import Pool
+from snugpack.core.pools.profile import Amounts, largest
+
+Coverage = Literal["all", "some", "none", "unknown"]
+
+
+class Capability(NamedTuple):
+    holds: bool
+    nodes: Coverage
+
+
+class Summary(NamedTuple):
+    pool: Pool
+    source: Source
+    nodes: int
+    rooms: list[Amounts]
+    """The largest, after DaemonSets. Empty if the size is unknown."""
+    taints: list[Taint]
+    """Those on every node."""
+    capabilities: Mapping[str, Capability]
+
+
+def summarise(inventory: Inventory) -> list[Summary]:
+    return [_summary(inventory, pool, members) for pool, members in sorted(inventory.index.pools.items())]
+
+
+def _summary(inventory: Inventory, pool: Pool, members: Nodes) -> Summary:
+    index = inventory.index
+    source = next(source for source, nodes in index.sources.items() if nodes & members)
+    capabilities = {}
+    for key, policy in inventory.rules.capabilities.items():
+        coverage = _coverage(index, members, key)
+        if source in ("template", "unknown") and key not in inventory.rules.templates[pool.name].labels:
+            coverage = "unknown"
+        capabilities[key] = Capability(index.verdict(policy, key, members), coverage)
+    return Summary(
+        pool,
+        source,
+        members.bit_count() if source == "nodes" else 0,
+        largest(room for _, room in inventory.rooms().among(members) if room),
+        sorted((taint for taint, nodes in index.taints.items() if not members & ~nodes), key=str),
+        capabilities,
+    )
+
+
+def _coverage(index: NodeIndex, members: Nodes, key: str) -> Coverage:
+    if not members & index.ever_true(key):
+        return "none"
+    return "some" if members & ~index.surely_true(key) else "all"

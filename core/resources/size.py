@@ -1,0 +1,54 @@
+"""All that follows from a new pod's resources. Exact arithmetic is slow, so replicas share one answer."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from snugpack.core.objects import BriefPod, PodSpec
+from snugpack.core.resources.sets import ResourceSet
+from snugpack.core.resources.shapes import Shape, request_shape
+from snugpack.core.resources.slips import unit_slips
+from snugpack.core.resources.totals import pod_limits, pod_requests
+
+TOTALS_ANNOTATIONS = ("snugpack.dev/requests", "snugpack.dev/limits")
+
+_CACHED = 4096
+_CACHED_KEY_BYTES = 4096
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Size(NamedTuple):
+    requests: ResourceSet
+    limits: ResourceSet
+    shape: Shape
+    annotations: Mapping[str, str]
+    """The totals that are not empty."""
+    slips: tuple[str, ...]
+
+
+_sizes: dict[bytes, Size] = {}
+
+
+def size_of(spec: PodSpec) -> Size:
+    key = _encode((spec.containers, spec.init_containers, spec.overhead, spec.resources))
+    size = _sizes.get(key)
+    if size is None:
+        size = _measure(BriefPod(spec=spec))
+        if len(_sizes) >= _CACHED:
+            _sizes.clear()
+        if len(key) <= _CACHED_KEY_BYTES:
+            _sizes[key] = size
+    return size
+
+
+def _measure(pod: BriefPod) -> Size:
+    requests, limits = pod_requests(pod), pod_limits(pod)
+    totals = zip(TOTALS_ANNOTATIONS, (requests, limits), strict=True)
+    annotations = {key: _text(total) for key, total in totals if total}
+    return Size(requests, limits, request_shape(requests), annotations, unit_slips(pod.spec))
+
+
+def _text(total: ResourceSet) -> str:
+    return ",".join(f"{name}={amount}" for name, amount in total.items())

@@ -1,0 +1,96 @@
+"""`/mutate/pods`: totals, capability labels, affinity for needs, our scheduler, and warnings."""
+
+from collections.abc import Mapping
+
+from prometheus_client import Counter
+
+from snugpack.core.decoding import from_json
+from snugpack.core.objects import Pod
+from snugpack.core.pools.advice import Advice, blind_advice
+from snugpack.core.pools.needs import NEEDS_ANNOTATION
+from snugpack.core.resources.size import TOTALS_ANNOTATIONS, size_of
+from snugpack.webhook.admission.patches import Json, Skeleton, add, remove_entry, require, set_entries
+from snugpack.webhook.admission.review import UNCHANGED, Request, Verdict
+from snugpack.webhook.admission.scheduler import SchedulerLease
+from snugpack.webhook.admission.warnings import deliverable
+from snugpack.webhook.pools.view import PoolView
+from snugpack.webhook.runtime import Runtime
+
+SCHEDULE_LABEL = "snugpack.dev/schedule"
+
+_MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+_MAX_ANNOTATION_BYTES = 256 * 2**10  # The API server refuses a pod with more.
+
+_BLIND = Counter(
+    "snugpack_pods_admitted_blind_total", "Pods admitted while the view of pools was not current"
+)
+
+
+class PodMutator:
+    def __init__(self, runtime: Runtime, pools: PoolView) -> None:
+        self._runtime, self._pools = runtime, pools
+        self._namespaces = runtime.namespaces
+        self._lease = SchedulerLease(runtime)
+
+    async def review(self, request: Request) -> Verdict:
+        if request.operation != "CREATE" or request.sub_resource or request.kind.kind not in ("Pod", ""):
+            return UNCHANGED
+        pod = from_json(request.object, Pod)
+        namespace = self._namespaces.items.get(request.namespace)
+        if _left_alone(pod) or (namespace and namespace.metadata.ignored):
+            return UNCHANGED
+
+        size, needs = size_of(pod.spec), pod.metadata.annotations.get(NEEDS_ANNOTATION, "")
+        if adviser := self._pools.adviser():
+            advice = adviser.advise(pod.spec, needs, size.shape)
+        else:
+            _BLIND.inc()
+            advice = blind_advice(needs)
+        patch = _patch(request, pod, size.annotations, advice)
+        if namespace and self._takes_over(pod, namespace.metadata.labels):
+            patch.append(add("/spec/schedulerName", self._runtime.settings.admission.scheduler.name))
+        return Verdict(patch, deliverable(advice.warnings + size.slips))
+
+    def _takes_over(self, pod: Pod, namespace_labels: Mapping[str, str]) -> bool:
+        return (
+            namespace_labels.get(SCHEDULE_LABEL, "").lower() == "true"
+            and pod.spec.scheduler_name in ("", "default-scheduler")
+            and self._lease.fresh()
+        )
+
+
+def _left_alone(pod: Pod) -> bool:
+    metadata = pod.metadata
+    return (
+        bool(pod.spec.node_name or not pod.spec.containers)
+        or metadata.ignored
+        or _MIRROR_ANNOTATION in metadata.annotations
+        or any(owner.kind == "DaemonSet" for owner in metadata.owner_references)
+    )
+
+
+def _patch(request: Request, pod: Pod, totals: Mapping[str, str], advice: Advice) -> list[Json]:
+    labels, annotations = pod.metadata.labels, pod.metadata.annotations
+    patch = set_entries(
+        "/metadata/labels", labels, {k: v for k, v in advice.labels.items() if k not in labels}
+    )
+    if (
+        len(request.object) < _MAX_ANNOTATION_BYTES // 2
+        or _bytes({**annotations, **totals}) <= _MAX_ANNOTATION_BYTES
+    ):
+        patch += set_entries("/metadata/annotations", annotations, totals)
+    # A pod copied from another may carry totals that it does not have.
+    patch += [
+        remove_entry("/metadata/annotations", key)
+        for key in TOTALS_ANNOTATIONS
+        if key in annotations and key not in totals
+    ]
+    if patch and not (labels or annotations) and from_json(request.object, Skeleton).metadata is None:
+        patch.insert(0, add("/metadata", {}))
+    if advice.terms:
+        patch += require(from_json(request.object, Skeleton), advice.terms)
+    return patch
+
+
+def _bytes(annotations: Mapping[str, str]) -> int:
+    return sum(len((key + value).encode()) for key, value in annotations.items())

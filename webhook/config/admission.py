@@ -1,0 +1,22 @@
+"""The `admission` section of the config."""
+
+from snugpack.core.errors import InputError
+from snugpack.core.labels.syntax import is_dns_name
+from snugpack.webhook.config.section import Section
+
+
+class SchedulerSettings(Section, frozen=True):
+    """The scheduler for namespaces that opt in. Its Lease is in snugpack's namespace."""
+
+    name: str = "snugpack"
+    lease: str = "snugpack-scheduler"
+
+    def __post_init__(self) -> None:
+        for key, text in (("name", self.name), ("lease", self.lease)):
+            if not is_dns_name(text):
+                raise InputError(f"{key}: {text!r} must be lowercase letters, digits, '-' and '.'")
+
+
+class AdmissionSettings(Section, frozen=True):
+    deny_never_fit: bool = False
+    scheduler: SchedulerSettings = SchedulerSettings()

@@ -1,0 +1,1 @@
+"""Node pools as the running processes see them."""
