@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 
+from snugpack.demo.pools import fit_pods_to_pools
 from snugpack.demo.routing import compare_routing
 from snugpack.demo.stage import Act, Shown
 from snugpack.local.objects import clear
@@ -9,6 +10,7 @@ from snugpack.local.plane import ControlPlane
 from snugpack.webhook.cluster.api import connect
 
 LATER_ACTS: dict[str, Act] = {
+    "pools": fit_pods_to_pools,
     "routing": compare_routing,
 }
 

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import TypeVar, overload
 
 from snugpack.core.objects import BriefPod
 from snugpack.webhook.cluster.api import Api, Json
@@ -47,6 +47,10 @@ async def create_all(api: Api, path: str, bodies: Iterable[Json]) -> None:
     await asyncio.gather(*(work() for _ in range(_IN_FLIGHT)))
 
 
+@overload
+async def until(condition: Callable[[], Awaitable[T]], seconds: float = ...) -> T: ...
+@overload
+async def until(condition: Callable[[], T], seconds: float = ...) -> T: ...
 async def until(condition: Callable[[], T | Awaitable[T]], seconds: float = 60) -> T:
     """Ask until the answer is true, and return it."""
     deadline = time.monotonic() + seconds

@@ -1,0 +1,67 @@
+"""`snugpack pools`."""
+
+from pathlib import Path
+
+import click
+
+from snugpack.cli import options
+
+
+@click.command("pools")
+@click.argument("files", nargs=-1, type=click.Path(allow_dash=True), metavar="[FILE]...")
+@options.config
+@click.option("--forget", metavar="POOL", help="Drop a pool that is gone for good from the pool memory.")
+@options.namespace
+@options.cluster
+@options.output
+def command(
+    files: tuple[str, ...],
+    config: Path | None,
+    forget: str | None,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    output: str,
+) -> None:
+    """Show each node pool's size, taints and capabilities.
+
+    It reads the live cluster, with the config that the chart installed unless you give one. A FILE is a
+    saved cluster instead: kubectl get nodes,daemonsets -A -o json.
+
+    \b
+    Examples:
+      snugpack pools --namespace snugpack
+      snugpack pools examples/pools-cluster.yaml --config examples/pools-config.yaml
+    """
+    import asyncio
+    import itertools
+
+    from snugpack.cli import pools_table
+    from snugpack.cli.output import emit
+    from snugpack.core.errors import InputError
+    from snugpack.core.pools.summary import summarise
+    from snugpack.readers.documents import read_documents
+    from snugpack.readers.live import live_documents
+    from snugpack.readers.pools import installed_settings, live_memory, read_inventory
+    from snugpack.webhook.cluster.credentials import Access, own_namespace
+    from snugpack.webhook.config.file import read_settings
+    from snugpack.webhook.pools.store import forget_pool
+
+    if files and forget:
+        raise click.UsageError("--forget changes the live cluster, so it takes no FILE")
+    access, namespace = Access(kubeconfig, context), namespace or own_namespace()
+    settings = read_settings(config) if config or files else installed_settings(access, namespace)
+    if forget:
+        asyncio.run(forget_pool(access, namespace, forget))
+    documents = (
+        read_documents(files)
+        if files
+        else itertools.chain(live_memory(access, namespace), live_documents(access, ("Node", "DaemonSet")))
+    )
+    inventory = read_inventory(documents, settings.pools.rules)
+    if files and not inventory.memory.members and not inventory.memory.empty_pools():
+        raise InputError(
+            f"{', '.join(files)}: no Nodes; save them with kubectl get nodes,daemonsets -A -o json"
+        )
+    pools = summarise(inventory)
+    emit(output, pools_table.data(pools, inventory.rules), lambda: pools_table.lines(pools, inventory.rules))

@@ -1,0 +1,80 @@
+"""The pools of a saved or a live cluster, as the webhook would see them."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+from snugpack.core.errors import InputError, at
+from snugpack.core.objects import Node
+from snugpack.core.pools.inventory import Inventory, PoolRules
+from snugpack.core.pools.stored import CONFIG_MAP, ConfigMap, load_records
+from snugpack.core.resources.shapes import node_shape, pod_shape
+from snugpack.core.workloads import Workload
+from snugpack.readers.documents import Document
+from snugpack.webhook.cluster.api import ApiError, connect
+from snugpack.webhook.cluster.credentials import Access
+from snugpack.webhook.config.settings import Settings, parse_settings
+from snugpack.webhook.pools.store import config_maps
+
+_CHART_CONFIG_MAP = "snugpack-config"
+
+log = logging.getLogger(__name__)
+
+
+def read_inventory(documents: Iterable[Document], rules: PoolRules) -> Inventory:
+    """Reads Nodes, DaemonSets and the pool memory's ConfigMap. Of an object given twice, the last counts."""
+    inventory = Inventory(rules)
+    nodes: dict[str, Node] = {}
+    for document in documents:
+        match document.kind.lower():
+            case "node":
+                node = document.to(Node)
+                with at(f"{document.place}: Node {node.metadata.name}"):
+                    if not node.metadata.name:
+                        raise InputError("it has no name")
+                    node_shape(node)
+                inventory.set_node(nodes.get(node.metadata.name), node, 0)
+                nodes[node.metadata.name] = node
+            case "daemonset":
+                workload = document.to(Workload)
+                with at(f"{document.place}: DaemonSet {workload.metadata.key}"):
+                    pod_shape(workload.pod)
+                inventory.set_daemon_set(workload.metadata.key, workload)
+            case "configmap" if (stored := document.to(ConfigMap)).metadata.name == CONFIG_MAP:
+                try:
+                    inventory.set_stored(load_records(stored.data))
+                except InputError as error:
+                    log.warning(f"pools that have no nodes are not shown: {error}")
+    return inventory
+
+
+def live_memory(access: Access, namespace: str) -> list[Document]:
+    """The pool memory's ConfigMap, if there is one."""
+    if found := _config_map(access, namespace, CONFIG_MAP):
+        return [found]
+    log.warning(f"no pool memory found in namespace {namespace}; give snugpack's with --namespace")
+    return []
+
+
+def installed_settings(access: Access, namespace: str) -> Settings:
+    """The config that the chart installed, else the defaults."""
+    found = _config_map(access, namespace, _CHART_CONFIG_MAP)
+    with at(f"ConfigMap {_CHART_CONFIG_MAP}"):
+        return parse_settings(found.to(ConfigMap).data.get("config.yaml", "") if found else "")
+
+
+def _config_map(access: Access, namespace: str, name: str) -> Document | None:
+    path = f"{config_maps(namespace)}/{name}"
+
+    async def fetch() -> Document:
+        async with connect(access) as api:
+            return Document(path, "ConfigMap", await api.get(path))
+
+    try:
+        return asyncio.run(fetch())
+    except ApiError as error:
+        if error.status == 403:
+            log.warning(f"going without it: {error}")
+        elif error.status != 404:
+            raise
+        return None
