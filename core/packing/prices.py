@@ -7,6 +7,7 @@ from snugpack.core.errors import InputError
 from snugpack.core.objects import INSTANCE_TYPE_LABEL, Node
 
 PRICE_ANNOTATION = "snugpack.dev/price"
+HOURS_A_MONTH = 730
 
 
 def node_price(node: Node, by_instance_type: Mapping[str, float]) -> float:

@@ -13,8 +13,8 @@ from snugpack.core.objects import Pod
 from snugpack.core.packing.placer import Placer, Ranking
 from snugpack.core.packing.preferences import Arrival
 from snugpack.core.packing.tenant import tenant_of
+from snugpack.core.packing.zones import zone_ranks
 from snugpack.webhook.extender.view import View, pod_key
-from snugpack.webhook.extender.zones import zone_ranks
 from snugpack.webhook.routing.backends import Backends
 from snugpack.webhook.runtime import Runtime
 
@@ -93,7 +93,8 @@ class Verbs:
         tenant = tenant_of(pod)
         if not known:
             ledger.announce(tenant, now)
-        ranks = zone_ranks(self._backends, ledger, pod, tenant) if self._rules.help_routing else None
+        backed = self._backends.backed_by(pod.metadata.namespace, pod.metadata.labels)
+        ranks = zone_ranks(backed, ledger, tenant) if self._rules.help_routing else None
         ranking = self._placer.rank(
             Arrival(key, tenant, pod.spec, ranks, self._failed_on.get(key)), rows, now
         )

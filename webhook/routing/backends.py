@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from snugpack.core.packing.zones import Backed
 from snugpack.core.routing.objects import Service
 from snugpack.core.routing.request import ROUTING_LABEL, own_shares
 from snugpack.core.routing.service import is_routed
@@ -11,12 +11,6 @@ from snugpack.core.routing.shares import Basis, Shares
 from snugpack.webhook.routing.capacity import LiveCapacity
 from snugpack.webhook.routing.paths import SERVICES
 from snugpack.webhook.runtime import Runtime
-
-
-class Backed(NamedTuple):
-    key: str
-    selector: Mapping[str, str]
-    shares: Shares
 
 
 class Backends:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from snugpack.cli.output import table
 from snugpack.core.packing.planning.catalog import CAPACITY_TYPE_LABEL
 from snugpack.core.packing.planning.result import Packing, Plan
+from snugpack.core.packing.prices import HOURS_A_MONTH
 from snugpack.readers.catalog import SHIPPED_ABOUT
 
-HOURS_A_MONTH = 730
 _NAMES_SHOWN = 3
 _BURSTABLE = re.compile(r"t[0-9]")
 
