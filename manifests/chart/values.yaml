@@ -49,6 +49,8 @@ scheduler:
 # Runs beside each scheduler replica, on loopback.
 extender:
   port: 8443
+  # Your own prices, as the text of a catalog: --set-file extender.catalog=prices.csv
+  catalog: ""
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 2Gi}

@@ -419,6 +419,7 @@ spec:
               memory: 256Mi
           volumeMounts:
             - {name: config, mountPath: /etc/snugpack/config, readOnly: true}
+            - {name: scheduler, mountPath: /etc/snugpack/scheduler, readOnly: true}
             - {name: certificates, mountPath: /etc/snugpack/certificates, readOnly: true}
         - name: kube-scheduler
           image: "registry.k8s.io/kube-scheduler:v1.34.3"

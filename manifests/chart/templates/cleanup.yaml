@@ -6,7 +6,7 @@ and a Job that cannot start does not hold up the removal of the webhooks.
 annotations:
   helm.sh/hook: post-delete
   helm.sh/hook-weight: {{ . | quote }}
-  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
 {{- end }}
 {{- if .Values.cleanup.enabled }}
 apiVersion: v1
@@ -67,7 +67,7 @@ metadata:
   {{- include "snugpack.cleanupHook" 2 | nindent 2 }}
 spec:
   backoffLimit: 3
-  # Ends within Helm's five minutes. A failed Job stays for an hour, for its log.
+  # Ends within Helm's five minutes, and goes by itself if Helm was interrupted.
   activeDeadlineSeconds: 240
   ttlSecondsAfterFinished: 3600
   template:

@@ -24,6 +24,9 @@ metadata:
 data:
   scheduler.yaml: |
     {{- toYaml $config | nindent 4 }}
+  {{- with .Values.extender.catalog }}
+  catalog.csv: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -36,8 +39,8 @@ spec:
       {{- include "snugpack.selector" "scheduler" | nindent 6 }}
   template:
     metadata:
-      {{- /* kube-scheduler reads its configuration once, so a change must replace the pods. */}}
-      {{- $checksum := dict "annotations" (dict "checksum/scheduler" (toYaml $config | sha256sum)) }}
+      {{- /* Both files are read once, so a change must replace the pods. */}}
+      {{- $checksum := dict "annotations" (dict "checksum/scheduler" (print (toYaml $config) .Values.extender.catalog | sha256sum)) }}
       {{- include "snugpack.podMetadata" (list . "scheduler") | fromYaml | merge $checksum | toYaml | nindent 6 }}
     spec:
       serviceAccountName: snugpack-scheduler
@@ -65,6 +68,9 @@ spec:
             - --cert-dir={{ $certificates }}
             - --config=/etc/snugpack/config/config.yaml
             - --namespace={{ .Release.Namespace }}
+            {{- if .Values.extender.catalog }}
+            - --catalog=/etc/snugpack/scheduler/catalog.csv
+            {{- end }}
           {{- include "snugpack.podAddress" . | nindent 10 }}
           ports:
             - {name: status, containerPort: 8081}
@@ -77,6 +83,7 @@ spec:
             {{- toYaml .Values.extender.resources | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/snugpack/config, readOnly: true}
+            - {name: scheduler, mountPath: /etc/snugpack/scheduler, readOnly: true}
             - {name: certificates, mountPath: {{ $certificates }}, readOnly: true}
         - name: kube-scheduler
           {{- include "snugpack.image" (list .Values.scheduler.image $version) | nindent 10 }}
