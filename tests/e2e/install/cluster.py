@@ -80,7 +80,7 @@ class Cluster:
 
 
 @contextlib.asynccontextmanager
-async def empty_cluster():
+async def empty_cluster(*api_server_flags):
     """Two nodes of 4 CPUs in each of the zones a, b and c, with nothing installed."""
     if not can_run_pods():
         pytest.skip("needs user and mount namespaces")
@@ -88,7 +88,8 @@ async def empty_cluster():
         policy, log = Path(folder, "policy.json"), Path(folder, "audit.log")
         policy.write_text(json.dumps(_AUDIT))
         services = f"--service-cluster-ip-range=127.{random.SystemRandom().randrange(1, 255)}.0.0/16"
-        with control_plane(services, f"--audit-policy-file={policy}", f"--audit-log-path={log}") as plane:
+        audit = f"--audit-policy-file={policy}", f"--audit-log-path={log}"
+        with control_plane(services, *audit, *api_server_flags) as plane:
             plane.scheduler()
             plane.controllers("deployment", "replicaset", "job", "endpointslice", "garbagecollector")
             async with (

@@ -74,10 +74,10 @@ class SystemNode:
             if pods := self.ready("server"):
                 pod = pods[next(self._turns) % len(pods)]
                 back_reader, back_writer = await asyncio.open_connection(pod.address, pod.port(port))
-                await asyncio.gather(_copy(reader, back_writer), _copy(back_reader, writer))
+                await asyncio.gather(copy_stream(reader, back_writer), copy_stream(back_reader, writer))
 
 
-async def _copy(reader, writer):
+async def copy_stream(reader, writer):
     with contextlib.closing(writer), contextlib.suppress(OSError):
         while chunk := await reader.read(2**16):
             writer.write(chunk)
