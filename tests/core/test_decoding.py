@@ -1,0 +1,48 @@
+import pytest
+
+from snugpack.core.decoding import from_data, from_json, text_of, yaml_documents
+from snugpack.core.errors import InputError
+from snugpack.core.objects import Pod
+from snugpack.core.workloads import Workload
+
+
+def test_numbers_and_nulls_are_read_as_people_mean_them():
+    body = b'{"metadata": {"labels": null}, "spec": {"containers": [{"resources": {"requests": {"cpu": 0.5}}}]}}'
+    pod = from_json(body, Pod)
+    assert pod.metadata.labels == {}
+    assert pod.spec.containers[0].resources.requests == {"cpu": "0.5"}
+    assert from_data({"spec": {"replicas": "3"}}, Workload).replicas == 3
+
+
+def test_a_wrong_type_names_its_field():
+    with pytest.raises(InputError, match=r"at `spec\.containers`"):
+        from_json(b'{"spec": {"containers": "web"}}', Pod)
+
+
+def test_yaml_scalars_stay_as_typed_and_empty_documents_are_dropped():
+    text = "---\n# nothing\n---\nversion: 1.10\ncountry: no\n---\n"
+    assert yaml_documents(text) == [(4, {"version": "1.10", "country": "no"})]
+
+
+def test_anchors_and_merges_work():
+    assert yaml_documents("a: &x {k: v}\nb: {<<: *x, l: w}")[0][1]["b"] == {"k": "v", "l": "w"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: 1\nb: 2\na: 3", "line 3: the key 'a' is given twice"),
+        ("a: [1\nb: 2", "line 2: not valid YAML"),
+        ("a: &a [*a]", "refers to itself"),
+        ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
+    ],
+)
+def test_bad_yaml_names_the_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        yaml_documents(text)
+
+
+def test_text_is_utf_8_with_or_without_a_mark():
+    assert text_of("é".encode("utf-8-sig")) == "é"
+    with pytest.raises(InputError, match="line 2: not UTF-8"):
+        text_of("a\né".encode("latin-1"))
