@@ -49,7 +49,9 @@ def test_an_installed_snugpack_has_its_code_and_data(repository, tmp_path, sourc
     found = run(python, "-c", "import snugpack.core.resources as r; print(r.__file__)", cwd=tmp_path)
     assert Path(found.strip()).is_relative_to(packages)
     run(snugpack, "certs", "issue", "--dir=certs", "--host=127.0.0.1", cwd=tmp_path)
-    rendered = run(snugpack, "render", "webhooks", "--url=https://127.0.0.1:8443", "--cert-dir=certs", cwd=tmp_path)
+    rendered = run(
+        snugpack, "render", "webhooks", "--url=https://127.0.0.1:8443", "--cert-dir=certs", cwd=tmp_path
+    )
     assert "/mutate/pods" in rendered
     assert "pricePerHour" in run(snugpack, "plan", ROOT / "examples/scenario.json", "-ojson", cwd=tmp_path)
     run(snugpack, "report", ROOT / "examples/cluster.json", "--html=report.html", cwd=tmp_path)

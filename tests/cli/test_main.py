@@ -30,7 +30,9 @@ def test_every_command_has_an_example(path):
 
 
 def test_help_loads_nothing_heavy():
-    imported = subprocess.run([sys.executable, "-X", "importtime", *SNUGPACK[1:], "--help"], capture_output=True, text=True)
+    imported = subprocess.run(
+        [sys.executable, "-X", "importtime", *SNUGPACK[1:], "--help"], capture_output=True, text=True
+    )
     modules = {line.rpartition("|")[2].strip() for line in imported.stderr.splitlines()}
     assert "click" in modules
     assert modules.isdisjoint({"aiohttp", "cryptography", "kubernetes_asyncio", "numpy", "rich", "highspy"})
@@ -56,4 +58,8 @@ def test_a_closed_pipe_ends_the_command_quietly():
 
 
 def test_a_table_aligns_numbers_right_and_spells_out_control_characters():
-    assert table(["name", "cpu"], [["a\nb", "1500m"], ["c", 2]]) == ["name    cpu", "a\\nb  1500m", "c         2"]
+    assert table(["name", "cpu"], [["a\nb", "1500m"], ["c", 2]]) == [
+        "name    cpu",
+        "a\\nb  1500m",
+        "c         2",
+    ]

@@ -61,7 +61,10 @@ def test_terms_are_alternatives_and_an_empty_one_matches_nothing():
     ],
 )
 def test_a_taint_needs_a_matching_toleration(toleration, lands):
-    assert constraints.may_land(typed_pod(tolerations=[toleration]).spec, typed_node(taints=[GPU_TAINT])) is lands
+    assert (
+        constraints.may_land(typed_pod(tolerations=[toleration]).spec, typed_node(taints=[GPU_TAINT]))
+        is lands
+    )
 
 
 def test_daemons_run_on_cordoned_nodes_but_not_past_other_taints():

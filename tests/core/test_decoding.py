@@ -7,7 +7,9 @@ from snugpack.core.workloads import Workload
 
 
 def test_numbers_and_nulls_are_read_as_people_mean_them():
-    body = b'{"metadata": {"labels": null}, "spec": {"containers": [{"resources": {"requests": {"cpu": 0.5}}}]}}'
+    body = (
+        b'{"metadata": {"labels": null}, "spec": {"containers": [{"resources": {"requests": {"cpu": 0.5}}}]}}'
+    )
     pod = from_json(body, Pod)
     assert pod.metadata.labels == {}
     assert pod.spec.containers[0].resources.requests == {"cpu": "0.5"}

@@ -31,7 +31,9 @@ def names(*paths):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_the_same_objects(tmp_path, spelling, windows):
     path = tmp_path / "pods.txt"
-    path.write_text(SPELLINGS[spelling], "utf-8-sig" if windows else "utf-8", newline="\r\n" if windows else "\n")
+    path.write_text(
+        SPELLINGS[spelling], "utf-8-sig" if windows else "utf-8", newline="\r\n" if windows else "\n"
+    )
     assert names(path) == [("Pod", "a"), ("Pod", "b")]
 
 
@@ -45,7 +47,10 @@ def test_a_folder_gives_its_manifests_at_any_depth_but_not_hidden_ones(tmp_path)
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("kind: Pod\n---\nkind: Pod\nspec: {containers: 3}", r"in\.yaml:3: Expected `array`.*spec\.containers"),
+        (
+            "kind: Pod\n---\nkind: Pod\nspec: {containers: 3}",
+            r"in\.yaml:3: Expected `array`.*spec\.containers",
+        ),
         ('{"kind": "List", "items": [{}, 7]}', r"items\[1\]: expected an object"),
         ('{"kind": "List", "items": 7}', "`items` must be a list"),
         ('{"kind": "Pod",\n"spec": {', r"in\.yaml: line \d: not valid"),

@@ -29,7 +29,9 @@ def test_finished_pods_and_jobs_ask_for_nothing():
 
 
 def test_what_is_skipped_or_replaced_is_noted(caplog):
-    assert counted(workload(replicas=1), {"kind": "Rollout"}, workload(replicas=2)) == [("Deployment", "web", 2)]
+    assert counted(workload(replicas=1), {"kind": "Rollout"}, workload(replicas=2)) == [
+        ("Deployment", "web", 2)
+    ]
     assert "file:3: Deployment default/web replaces the one at file:1" in caplog.text
     assert "1 Rollout" in caplog.text
 

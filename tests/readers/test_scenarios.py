@@ -16,7 +16,11 @@ def read(tmp_path):
 
 
 def test_pods_leave_before_an_arrival_at_the_same_moment(read):
-    pods = [{"name": "a", "start": 0, "end": 5}, {"name": "b", "start": 1, "end": 9}, {"name": "c", "start": 5}]
+    pods = [
+        {"name": "a", "start": 0, "end": 5},
+        {"name": "b", "start": 1, "end": 9},
+        {"name": "c", "start": 5},
+    ]
     events = [(event.time, event.pod.name, event.arrives) for event in read(pods=pods).events()]
     assert events == [(0, "a", True), (1, "b", True), (5, "a", False), (5, "c", True)]
 

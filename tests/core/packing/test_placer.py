@@ -113,6 +113,8 @@ def test_a_pool_may_have_a_policy_of_its_own():
     pod = typed_pod()
 
     def policy(*names):
-        return cluster.placer.rank(Arrival("u", tenant_of(pod)), cluster.ledger.fleet.lookup(list(names)), 0).policy
+        return cluster.placer.rank(
+            Arrival("u", tenant_of(pod)), cluster.ledger.fleet.lookup(list(names)), 0
+        ).policy
 
     assert (policy("gpu-0", "gpu-1"), policy("n-0")) == ("most-allocated", "snugpack")

@@ -16,7 +16,14 @@ quantities = st.builds(
 
 @pytest.mark.parametrize(
     ("text", "canonical"),
-    [("0.5", "500m"), ("1024Mi", "1Gi"), ("1.5Gi", "1536Mi"), ("2000", "2k"), ("12e6", "12e6"), ("0.1n", "1n")],
+    [
+        ("0.5", "500m"),
+        ("1024Mi", "1Gi"),
+        ("1.5Gi", "1536Mi"),
+        ("2000", "2k"),
+        ("12e6", "12e6"),
+        ("0.1n", "1n"),
+    ],
 )
 def test_text_is_canonical(text, canonical):
     assert str(Quantity.parse(text)) == canonical

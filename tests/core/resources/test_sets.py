@@ -40,7 +40,11 @@ def test_factors_give_floats_and_counts_stay_exact():
 
 def test_floats_can_be_limited_clamped_and_merged():
     amounts = FloatResourceSet({"cpu": 4.0, "memory": -1.0, "gpu": 1.0})
-    assert amounts.limited_to(FloatResourceSet({"cpu": 2.0, "memory": 5.0})) == {"cpu": 2, "memory": -1, "gpu": 0}
+    assert amounts.limited_to(FloatResourceSet({"cpu": 2.0, "memory": 5.0})) == {
+        "cpu": 2,
+        "memory": -1,
+        "gpu": 0,
+    }
     assert amounts.clamped_at_zero() == {"cpu": 4, "memory": 0, "gpu": 1}
     assert amounts | FloatResourceSet({"cpu": 1.0}) == {"cpu": 1, "memory": -1, "gpu": 1}
 

@@ -36,9 +36,14 @@ def test_overhead_adds_only_to_limits_that_are_set():
     assert pod_limits({"spec": spec}) == ResourceSet.parse({"cpu": 2})
 
 
-@pytest.mark.parametrize(("wanted", "reason", "counted"), [("4", "Deferred", "4"), ("4", "Infeasible", "2"), ("1", "", "2")])
+@pytest.mark.parametrize(
+    ("wanted", "reason", "counted"), [("4", "Deferred", "4"), ("4", "Infeasible", "2"), ("1", "", "2")]
+)
 def test_a_resize_counts_the_larger_size_unless_it_is_infeasible(wanted, reason, counted):
-    status = {"containerStatuses": [container("2")], "conditions": [{"type": "PodResizePending", "reason": reason}]}
+    status = {
+        "containerStatuses": [container("2")],
+        "conditions": [{"type": "PodResizePending", "reason": reason}],
+    }
     assert cpu_of(status, containers=[container(wanted)]) == counted
 
 
@@ -66,4 +71,6 @@ def test_agrees_with_the_scheduler(shared):
     assert cases
     for case in cases:
         for count, key in ((pod_requests, "requests"), (pod_limits, "limits")):
-            assert shape_of(count(case["pod"])) == shape_of(ResourceSet.parse(case[key])), case["pod"]["metadata"]
+            assert shape_of(count(case["pod"])) == shape_of(ResourceSet.parse(case[key])), case["pod"][
+                "metadata"
+            ]

@@ -20,7 +20,10 @@ def test_a_pool_overrides_only_what_it_names():
     ("text", "message"),
     [
         ("pakcing: {}", "pakcing: unknown key 'pakcing'; did you mean 'packing'"),
-        ("packing: {pools: {gpu: {headrom: {}}}}", r"packing\.pools\.gpu\.headrom: .* did you mean 'headroom'"),
+        (
+            "packing: {pools: {gpu: {headrom: {}}}}",
+            r"packing\.pools\.gpu\.headrom: .* did you mean 'headroom'",
+        ),
         ("mode: shadows", "mode: unknown value 'shadows'; did you mean 'shadow'"),
         ("packing: {policy: tetris}", "unknown policy 'tetris'; use snugpack"),
         ("packing: {headroom: {cpu: 120%}}", r"headroom\.cpu: '120%'"),
