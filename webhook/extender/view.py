@@ -1,6 +1,7 @@
 """Keeps the ledger equal to the cluster: nodes and pods in, from their watches."""
 
 import asyncio
+import signal
 import time
 from collections.abc import AsyncIterator, Mapping
 from typing import NoReturn
@@ -50,6 +51,7 @@ class View:
         runtime.nodes.listen(self._node_changed)
         runtime.follow(pods)
         runtime.spawn(self._tidy())
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, self._log_totals)
         _HOLDS.set_function(lambda: len(self.ledger.holds))
         _PODS.set_function(lambda: len(self.ledger.bound))
         _NODES.set_function(lambda: len(self.ledger.fleet.rows))
@@ -114,6 +116,13 @@ class View:
         except InputError as error:
             log.warning("the node's room is unreadable", node=node.metadata.name, error=str(error))
             self.ledger.fleet.remove_node(node.metadata.name)
+
+    def _log_totals(self) -> None:
+        """kube-scheduler logs its own on the same signal, so the two can be compared."""
+        fleet = self.ledger.fleet
+        log.info(
+            "node totals", nodes={name: fleet.used(name) for name in fleet.rows}, holds=len(self.ledger.holds)
+        )
 
     async def _tidy(self) -> NoReturn:
         while True:

@@ -56,3 +56,10 @@ class Service(Process):
             for sample in family.samples
             if sample.name == name and labels.items() <= sample.labels.items()
         )
+
+
+def scheduler_tls(cert_dir: Path) -> ssl.SSLContext:
+    """What kube-scheduler uses to call the extender: our authority, and the client certificate."""
+    context = ssl.create_default_context(cafile=cert_dir / "ca.crt")
+    context.load_cert_chain(cert_dir / "client.crt", cert_dir / "client.key")
+    return context
