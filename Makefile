@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 
-.PHONY: help setup demo test lint bench clean
+.PHONY: help setup demo test lint faults bench clean
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 20
 
@@ -28,6 +28,9 @@ lint: $(READY) ## Check style, types and the direction of imports
 
 test: lint ## Run every check and test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+faults: $(READY) ## Run the fault suite for 20 minutes; FAULT_SEED picks another order
+	FAULT_MINUTES=20 $(BIN)/pytest --capture=no tests/e2e/faults
 
 bench: $(READY) ## Measure speed and memory, each beside a peer in the same run
 	$(BIN)/python -m bench

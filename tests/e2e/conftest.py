@@ -28,6 +28,6 @@ async def api(plane):
     async with connect(plane.access) as client:
         yield client
         for process in plane.processes[earlier:]:
-            print(f"--- {process.log.name}", *process.log.read_text().splitlines()[-20:], sep="\n")
+            print(f"--- {process.log.name}", *process.log.read_text().splitlines()[-10:], sep="\n")
         plane.end_processes(keep=earlier)
         await clear(client)

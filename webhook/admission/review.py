@@ -68,12 +68,16 @@ UNCHANGED = Verdict()
 Decide = Callable[[Request], Awaitable[Verdict]]
 
 
+def read_request(body: bytes) -> Request:
+    return from_json(body, _Review).request
+
+
 def review_route(runtime: Runtime, path: str, decide: Decide) -> web.RouteDef:
     outcomes = ("unchanged", "patched", "denied", "would-patch", "would-deny", "overloaded", "error")
     count = {outcome: _REVIEWS.labels(path, outcome).inc for outcome in outcomes}
 
     async def answer(body: bytes) -> object:
-        request = from_json(body, _Review).request
+        request = read_request(body)
         verdict, outcome = await _judge(runtime, decide, request)
         count[outcome]()
         return _reply(request.uid, verdict)

@@ -3,7 +3,16 @@
 import random
 
 from snugpack.local.kubelet import kubelets
-from snugpack.local.objects import DEPLOYMENTS, NODES, PODS, SERVICES, all_bound, create_all, delete_all, until
+from snugpack.local.objects import (
+    DEPLOYMENTS,
+    NODES,
+    PODS,
+    SERVICES,
+    all_bound,
+    create_all,
+    delete_all,
+    until,
+)
 from tests.builders import node, workload
 from tests.e2e.faults.cluster import SLICES
 
@@ -16,7 +25,11 @@ def deployments(evenly_spread):
     chance = random.Random(1)
     for index in range(20):
         name, cpu = f"app-{index}", chance.choice([500, 1000, 1000, 2000])
-        even = {"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule"}
+        even = {
+            "maxSkew": 1,
+            "topologyKey": "topology.kubernetes.io/zone",
+            "whenUnsatisfiable": "DoNotSchedule",
+        }
         spread = [even | {"labelSelector": {"matchLabels": {"app": name}}}] * evenly_spread
         yield workload(name=name, replicas=3 + index % 10, cpu=f"{cpu}m", topologySpreadConstraints=spread)
 
@@ -25,7 +38,9 @@ def in_zone_share(endpoints):
     """As kube-proxy would route: to the endpoints hinted for the zone, or to all if there are none."""
     share, loads = 0, [0] * len(endpoints)
     for zone, traffic in SHARES.items():
-        hinted = [i for i, e in enumerate(endpoints) if {"name": zone} in e.get("hints", {}).get("forZones", ())]
+        hinted = [
+            i for i, e in enumerate(endpoints) if {"name": zone} in e.get("hints", {}).get("forZones", ())
+        ]
         targets = hinted or range(len(endpoints))
         for index in targets:
             loads[index] += traffic / len(targets)
@@ -42,7 +57,9 @@ async def deploy(api, evenly_spread):
 
     async def settled_shares():
         slices = [item["endpoints"] for item in (await api.get(SLICES))["items"] if item["endpoints"]]
-        ready = {e["targetRef"]["name"] for endpoints in slices for e in endpoints if e["conditions"]["ready"]}
+        ready = {
+            e["targetRef"]["name"] for endpoints in slices for e in endpoints if e["conditions"]["ready"]
+        }
         shares = list(map(in_zone_share, slices))
         return ready == placed.keys() and len(shares) == len(wanted) and None not in shares and shares
 
@@ -53,13 +70,17 @@ async def deploy(api, evenly_spread):
 async def test_replicas_follow_the_traffic_for_few_more_nodes(plane, api):
     zones = [zone for zone, share in SHARES.items() for _ in range(round(share * NODE_COUNT))]
     await create_all(api, NODES, (node(f"n{i:02}", zone=zone) for i, zone in enumerate(zones)))
-    server = plane.serve()
+    # A spread constraint leaves a choice for the odd replicas, which must not get our help either.
+    config = plane.write("config.yaml", "packing: {helpRouting: false}")
+    server = plane.serve(config=config)
     plane.register_webhooks(server)
     plane.extended_scheduler(server)
     plane.controllers("deployment", "replicaset", "endpointslice")
     for name in (deployment["metadata"]["name"] for deployment in deployments(False)):
         metadata = {"name": name, "labels": {"snugpack.dev/routing": "Capped"}}
-        await api.create(SERVICES, {"metadata": metadata, "spec": {"selector": {"app": name}, "ports": [{"port": 80}]}})
+        await api.create(
+            SERVICES, {"metadata": metadata, "spec": {"selector": {"app": name}, "ports": [{"port": 80}]}}
+        )
 
     async def is_empty():
         for path in (DEPLOYMENTS, DEPLOYMENTS.replace("deployments", "replicasets"), PODS):
@@ -68,6 +89,8 @@ async def test_replicas_follow_the_traffic_for_few_more_nodes(plane, api):
 
     async with kubelets(api):
         even_share, even_nodes = await deploy(api, evenly_spread=True)
+        config.write_text("packing: {helpRouting: true}")
+        await until(lambda: "config reloaded" in server.log.read_text())
         await until(is_empty)
         share, nodes = await deploy(api, evenly_spread=False)
     print(f"even: {even_share:.1%} in zone on {even_nodes} nodes; snugpack: {share:.1%} on {nodes}")
