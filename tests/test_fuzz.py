@@ -130,7 +130,7 @@ def test_the_undamaged_config_is_sound():
 
 BOMBS = {
     "exponent above 100": json.dumps(pod(cpu="1e999999999")),
-    "nested deeper than 100": "[" * 1_000_000,
+    "nested deeper than 100": "- " * 1_000_000,
     "aliases expand": "a0: &a0 [x, x]\n"
     + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60)),
 }
