@@ -18,10 +18,6 @@ class TemplateTaint(Section, frozen=True):
     value: str = ""
     effect: str = "NoSchedule"
 
-    def __post_init__(self) -> None:
-        if self.effect not in _EFFECTS:
-            raise InputError(f"effect: unknown value {self.effect!r}; use {', '.join(_EFFECTS)}")
-
 
 class Template(Section, frozen=True):
     """A pool that has never had a node."""
@@ -30,14 +26,20 @@ class Template(Section, frozen=True):
     taints: tuple[TemplateTaint, ...] = ()
     allocatable: dict[str, str] = {}
 
-    def __post_init__(self) -> None:
-        with at("labels"):
+    def check(self, place: str) -> None:
+        """Called by the section, since msgspec's own errors do not name a map's key."""
+        with at(f"{place}.labels"):
             for key, value in self.labels.items():
                 check_label_key(key)
                 check_label_value(value)
-        with at("allocatable"):
+        with at(f"{place}.allocatable"):
             if not ResourceSet.parse(self.allocatable).is_valid():
                 raise InputError("an amount is negative")
+        for taint in self.taints:
+            if taint.effect not in _EFFECTS:
+                raise InputError(
+                    f"{place}.taints: unknown effect {taint.effect!r}; use {', '.join(_EFFECTS)}"
+                )
 
     @property
     def profile(self) -> Profile:
@@ -60,9 +62,10 @@ class PoolSettings(Section, frozen=True):
             with at(f"capabilities.{key}"):
                 check_label_key(key)
                 label_policy(policy)
-        for name in self.templates:
+        for name, template in self.templates.items():
             with at("templates"):
                 check_label_value(name)
+            template.check(f"templates.{name}")
 
     @property
     def rules(self) -> PoolRules:

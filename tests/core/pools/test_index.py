@@ -1,0 +1,55 @@
+"""The bit sets must agree with asking each node in turn."""
+
+import random
+
+import pytest
+
+from snugpack.core.constraints import may_land
+from snugpack.core.labels import label_policy
+from snugpack.core.resources.shapes import node_shape, pod_shape
+from tests import builders
+from tests.core.pools.clusters import AVX, SSD, Cluster, member, random_constraints, random_node
+
+POLICIES = {SSD: "AllTrue", AVX: "AnyTrueNoLabelIfFalse"}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_landing_labels_and_fit_match_a_walk_over_the_nodes(seed):
+    chance = random.Random(seed)
+    # Outside any pool, so that a node that goes leaves no stand-in behind.
+    cluster, nodes = Cluster(label="no-such-label", capabilities=POLICIES), {}
+    for _ in range(60):
+        name = f"n{chance.randrange(8)}"
+        if name in nodes and chance.random() < 0.4:
+            cluster.drop(name)
+            del nodes[name]
+        else:
+            nodes[name] = random_node(chance, name)
+            cluster.put(nodes[name])
+        asked = {"cpu": chance.choice([1, 3, 6]), "memory": chance.choice(["1Gi", "8Gi"])}
+        asked |= random_constraints(chance)
+        pod, index = builders.typed_pod(**asked), cluster.inventory.index
+        landing = [name for name, node in cluster.nodes.items() if may_land(pod.spec, node)]
+        assert index.selected(pod.spec) & index.tolerated(pod.spec.tolerations) == sum(
+            map(index.named, landing)
+        )
+
+        advice = cluster.advise(**asked)
+        folded = {
+            key: label_policy(p).process([nodes[n] for n in landing], key) for key, p in POLICIES.items()
+        }
+        assert advice.labels == {key: value for key, (value, insert) in folded.items() if insert}
+        rooms = [dict(node_shape(cluster.nodes[name])) for name in landing]
+        fits = any(all(room[name] >= amount for name, amount in pod_shape(pod)) for room in rooms)
+        assert bool(advice.warnings) == bool(nodes and not fits)
+
+
+def test_a_heartbeat_or_a_cordon_invalidates_nothing():
+    cluster = Cluster(member("a-1"))
+    first = cluster.advise()
+    beating = member("a-1", taints=[{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}])
+    beating["metadata"]["resourceVersion"] = "2"
+    cluster.put(beating)
+    assert cluster.advise() is first
+    cluster.put(member("a-1", SSD))
+    assert (first.labels, cluster.advise().labels) == ({SSD: "false"}, {SSD: "true"})
