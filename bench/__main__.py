@@ -1,0 +1,8 @@
+"""Run every benchmark, one after another. Leave the machine otherwise idle."""
+
+import subprocess
+import sys
+
+for name in ("throughput", "scale", "routing", "planning", "report"):
+    print(f"\n## {name}\n", flush=True)
+    subprocess.run([sys.executable, "-m", f"bench.{name}"], check=True)
