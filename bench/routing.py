@@ -1,13 +1,13 @@
 """Capped's speed, what one new node costs 2,000 routed Services, and how fast published slices follow.
 
-`python -m bench.routing solver` or `cluster` runs one half.
+`python -m bench.routing solver`, `join` or `publish` runs one part.
 """
 
 import asyncio
 import random
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from statistics import fmean, median
 
 from snugpack.core.routing import Zone, capped, new_algorithm
@@ -97,7 +97,7 @@ def is_best(slice_: EndpointSlice, shares: dict[str, int]) -> bool:
 
 async def settled(api: Api, reconciler: Service, shares: dict[str, int]) -> dict[str, EndpointSlice]:
     async def every_service_is_routed() -> dict[str, EndpointSlice]:
-        await asyncio.sleep(1)
+        await asyncio.sleep(2)
         if reconciler.metric("snugpack_routing_pending_services"):
             return {}
         slices = await slices_of(api, ROUTING_LABEL)
@@ -108,6 +108,13 @@ async def settled(api: Api, reconciler: Service, shares: dict[str, int]) -> dict
 
 
 async def one_node_joins(api: Api, reconciler: Service) -> None:
+    dice, labels = random.Random(1), {ROUTING_LABEL: "Capped"}
+    for app in range(APPS):
+        await create_all(api, PODS, bound_pods(f"app{app}", {f"{z}0": dice.randint(1, 8) for z in "abc"}))
+    services = (
+        service_for(f"app{n % APPS}", {"name": f"s{n}", "labels": labels}) for n in range(ROUTED_SERVICES)
+    )
+    await create_all(api, SERVICES, services)
     shares = dict.fromkeys("abc", NODES_PER_ZONE)
     before = await settled(api, reconciler, shares)
     patched = reconciler.metric("snugpack_routing_repairs_total", outcome="patched")
@@ -126,65 +133,51 @@ async def one_node_joins(api: Api, reconciler: Service) -> None:
     print(f"| {len(after):,} | {outdated} | {patched:.0f} | {len(written)} | {needless} | {seconds:.0f} s |")
 
 
-async def publishing_follows(api: Api) -> None:
-    metadata = {
-        "name": "big",
-        "labels": {ROUTING_LABEL: "Capped"},
-        "annotations": {PUBLISH_ANNOTATION: "true"},
-    }
+async def publishing_follows(api: Api, reconciler: Service) -> None:
+    asks = {"labels": {ROUTING_LABEL: "Capped"}, "annotations": {PUBLISH_ANNOTATION: "true"}}
     await create_all(api, PODS, bound_pods("big", {"a0": 50, "b0": 100, "c0": 100}))
-    await api.create(SERVICES, service_for("big", metadata))
+    await create_all(
+        api, SERVICES, [service_for("big", each) for each in ({"name": "plain"}, {"name": "big"} | asks)]
+    )
+    times: dict[str, list[float]] = {"plain": [], "big": [], "big-zonal": []}
 
-    async def seconds_until(name: str, count: int, started: float) -> float:
-        while (
-            sum(len(s.members) for s in (await slices_of(api, f"{SERVICE_NAME_LABEL}={name}")).values())
-            != count
-        ):
-            await asyncio.sleep(0.02)
-        return time.monotonic() - started
+    async def lists(name: str, count: int) -> float:
+        selector = f"{SERVICE_NAME_LABEL}={name}"
+        while ready_endpoints(list((await slices_of(api, selector)).values())).total() != count:
+            await asyncio.sleep(0.05)
+        return time.monotonic()
 
-    async with asyncio.timeout(120):
-        await seconds_until("big-zonal", 250, 0)
-        times = []
+    async with asyncio.timeout(300):
+        await lists("big-zonal", 250)
         for number in range(9):
             await asyncio.sleep(1.5)
             started = time.monotonic()
             await api.delete(f"{PODS}/big-b0-{number}", AT_ONCE)
-            times.append(
-                await asyncio.gather(*(seconds_until(n, 249 - number, started) for n in ("big-zonal", "big")))
-            )
-    print("\n| A deleted pod, one of 250, leaves | Median | Worst |\n|---|---|---|")
-    for name, seconds in zip(
-        ("the published slices", "Kubernetes' own slices"), zip(*times, strict=True), strict=True
-    ):
-        print(f"| {name} | {median(seconds):.2f} s | {max(seconds):.2f} s |")
+            ends = await asyncio.gather(*(lists(name, 249 - number) for name in times))
+            for seconds, end in zip(times.values(), ends, strict=True):
+                seconds.append(end - started)
+    print("| A deleted pod, one of 250, leaves | Median | Worst |\n|---|---|---|")
+    for title, seconds in zip(("a plain", "a routed", "a published"), times.values(), strict=True):
+        print(f"| {title} Service | {median(seconds):.2f} s | {max(seconds):.2f} s |")
 
 
-async def cluster(plane: ControlPlane) -> None:
-    dice = random.Random(1)
+async def on_a_cluster(plane: ControlPlane, part: Callable[[Api, Service], Awaitable[None]]) -> None:
     async with connect(plane.access) as api, kubelets(api):
         await create_all(api, NODES, (zoned_node(f"{z}{n}", z) for z in "abc" for n in range(NODES_PER_ZONE)))
-        for app in range(APPS):
-            await create_all(api, PODS, bound_pods(f"app{app}", {f"{z}0": dice.randint(1, 8) for z in "abc"}))
         plane.register_webhooks(plane.serve("--only=admission"))
-        reconciler = plane.reconcile()
-        labels = {ROUTING_LABEL: "Capped"}
-        services = (
-            service_for(f"app{n % APPS}", {"name": f"s{n}", "labels": labels}) for n in range(ROUTED_SERVICES)
-        )
-        await create_all(api, SERVICES, services)
         plane.controllers("endpointslice")
-        await one_node_joins(api, reconciler)
-        await publishing_follows(api)
+        await part(api, plane.reconcile())
 
 
 def main() -> None:
-    if "cluster" not in sys.argv:
+    parts = sys.argv[1:] or ["solver", "join", "publish"]
+    if "solver" in parts:
         solver()
-        print()
-    if "solver" not in sys.argv:
-        with control_plane() as plane:
-            asyncio.run(cluster(plane))
+    for name, part in {"join": one_node_joins, "publish": publishing_follows}.items():
+        if name in parts:
+            print()
+            with control_plane() as plane:
+                asyncio.run(on_a_cluster(plane, part))
 
 
 if __name__ == "__main__":

@@ -53,6 +53,7 @@ def test_counts_may_be_typed_in_many_ways(words):
 
 def test_cases_are_read_as_a_spreadsheet_saves_them():
     saved = "\ufeffOur Services\r\n\r\n" + EXAMPLE.replace(",", ";").replace("zone;nodes", "Zone;NODES")
+    saved = saved.replace("search;zone-b", "Search;zone-b")
     assert cases("--cases -", saved) == cases("--cases -", EXAMPLE)
     assert "76.9%" in zones("--cases -", EXAMPLE).stdout
 

@@ -30,7 +30,7 @@ async def compare_routing(plane: ControlPlane, api: Api) -> Shown:
             await create_all(api, SERVICES, _services(app).values())
         results = {
             app: {
-                way: await _measure(api, app, way, sum(replicas), hinted=way != "Auto")
+                way: await _measure(api, app, way, sum(replicas), hinted=way == _OURS)
                 for way in _services(app)
             }
             for app, replicas in _REPLICAS.items()

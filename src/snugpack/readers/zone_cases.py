@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 from pathlib import Path
 from string import ascii_lowercase
+from unicodedata import normalize
 
 from snugpack.core.errors import InputError, at
 from snugpack.core.routing.zones import Region, Zone
@@ -39,12 +40,16 @@ def read_zone_cases(path: str | Path) -> dict[str, list[Zone]]:
         raise InputError(f"{place_of(path)}: there are no rows under the header")
     named = any(row.text("case") for row in rows)
     cases: dict[str, list[Zone]] = {}
+    spellings: dict[str, str] = {}
     for row in rows:
         for column in ("case", "zone") if named else ("zone",):
             if not row.text(column):
                 raise InputError(f"{row.place}: {column} is empty")
         zone = Zone(row.text("zone"), _whole(row, "nodes"), _whole(row, "endpoints"))
-        cases.setdefault(row.text("case"), []).append(zone)
+        name = spellings.setdefault(
+            normalize("NFKC", row.text("case")).casefold().rstrip("."), row.text("case")
+        )
+        cases.setdefault(name, []).append(zone)
     for name, zones in cases.items():
         with at(f"{place_of(path)}: case {name!r}" if named else place_of(path)):
             _checked(zones)
