@@ -6,16 +6,20 @@ from dataclasses import dataclass
 
 from snugpack.core.errors import InputError
 from snugpack.core.objects import BriefMetadata, BriefPod, Model
+from snugpack.core.pools.stored import CONFIG_MAP
 from snugpack.webhook.cluster.api import Api, ApiError
 from snugpack.webhook.cluster.names import MUTATING_WEBHOOKS
+from snugpack.webhook.config.admission import SchedulerSettings
+from snugpack.webhook.reconciler.leader import LEASE_NAME
 from snugpack.webhook.routing.removal import remove_routing
 
+_SCHEDULER = SchedulerSettings()
 _STATE = (
-    "/apis/coordination.k8s.io/v1/namespaces/{}/leases/snugpack-reconciler",
-    "/apis/coordination.k8s.io/v1/namespaces/{}/leases/snugpack-scheduler",
-    "/api/v1/namespaces/{}/configmaps/snugpack-pools",
+    ("/apis/coordination.k8s.io/v1", "leases", LEASE_NAME),
+    ("/apis/coordination.k8s.io/v1", "leases", _SCHEDULER.lease),
+    ("/api/v1", "configmaps", CONFIG_MAP),
 )
-_WAITING = "spec.schedulerName=snugpack,spec.nodeName=,status.phase=Pending"
+_WAITING = f"spec.schedulerName={_SCHEDULER.name},spec.nodeName=,status.phase=Pending"
 # Events about pods are kube-scheduler's record of where it put them, and expire by themselves.
 _OUR_EVENTS = "source=snugpack,involvedObject.kind!=Pod"
 
@@ -42,9 +46,9 @@ async def clean_up(api: Api, namespace: str) -> Cleaned:
         )
     replaced, stranded = await _release_pods(api)
     removed = await remove_routing(api)
-    for path in _STATE:
+    for group, resource, name in _STATE:
         with _unless_gone():
-            await api.delete(path.format(namespace))
+            await api.delete(f"{group}/namespaces/{namespace}/{resource}/{name}")
     events = await api.items("/api/v1/events", _Event, fieldSelector=_OUR_EVENTS)
     for name in sorted({event.metadata.namespace for event in events}):
         await api.delete(f"/api/v1/namespaces/{name}/events", fieldSelector=_OUR_EVENTS)

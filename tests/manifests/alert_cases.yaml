@@ -12,6 +12,7 @@ tests:
       - {series: 'snugpack_certificate_expiry_seconds{container="reconciler"}', values: 0x90}
       - {series: 'snugpack_certificate_valid{container="server"}', values: 1x90}
       - {series: 'snugpack_config_valid', values: 1x90}
+      - {series: 'snugpack_pool_memory_writable', values: 1x90}
       - {series: 'snugpack_admissions_total{outcome="patched"}', values: 0+100x90}
       - {series: 'snugpack_admissions_total{outcome="error"}', values: 0+1x90}
       - {series: 'snugpack_extender_calls_total{outcome="soft-wishes"}', values: 0+100x90}
@@ -31,6 +32,7 @@ tests:
       - {series: 'snugpack_certificate_expiry_seconds{container="server"}', values: 1000000x90}
       - {series: 'snugpack_certificate_valid{container="server"}', values: 0x90}
       - {series: 'snugpack_config_valid', values: 0x90}
+      - {series: 'snugpack_pool_memory_writable', values: 0x90}
       - {series: 'snugpack_admissions_total{outcome="patched"}', values: 0+100x90}
       - {series: 'snugpack_admissions_total{outcome="error"}', values: 0+10x90}
       - {series: 'snugpack_extender_calls_total{outcome="soft-wishes"}', values: 0+100x90}
@@ -50,3 +52,4 @@ tests:
           - {labels: '{alertname="SnugpackAdmissionsSkipped"}', value: 1}
           - {labels: '{alertname="SnugpackExtenderPassingThrough"}', value: 1}
           - {labels: '{alertname="SnugpackRoutingBehind"}', value: 1}
+          - {labels: '{alertname="SnugpackPoolMemoryNotKept"}', value: 1}

@@ -52,6 +52,13 @@ groups:
         annotations:
           summary: "{{ $labels.pod }} refused its config file."
           description: It runs on the last good one, but would not start again. Its log names the key.
+      - alert: SnugpackPoolMemoryNotKept
+        expr: snugpack_pool_memory_writable == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The pool memory was written by a newer snugpack.
+          description: Upgrade again, or empty the ConfigMap snugpack-pools and lose the pools that have no node.
       - alert: SnugpackAdmissionsSkipped
         expr: >-
           sum by (route) (rate(snugpack_admissions_total{outcome=~"error|overloaded"}[10m]))

@@ -12,10 +12,6 @@
     "caFile" (print $certificates "/ca.crt")
     "certFile" (print $certificates "/client.crt")
     "keyFile" (print $certificates "/client.key"))) }}
-{{- if eq .Values.mode "shadow" }}
-{{- /* A larger sample of nodes would by itself change where pods land. */}}
-{{- $_ := unset $config "percentageOfNodesToScore" }}
-{{- end }}
 {{- $version := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version }}
 apiVersion: v1
 kind: ConfigMap

@@ -70,7 +70,8 @@ class SystemNode:
                 )
 
     async def _forward(self, port, reader, writer):
-        with contextlib.closing(writer), contextlib.suppress(OSError):
+        # Python 3.11 logs a handler that is cancelled with the loop as an error.
+        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.CancelledError):
             if pods := self.ready("server"):
                 pod = pods[next(self._turns) % len(pods)]
                 back_reader, back_writer = await asyncio.open_connection(pod.address, pod.port(port))
