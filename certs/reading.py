@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Iterable
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.serialization import Encoding
 
 
@@ -28,3 +29,11 @@ def serves(pem: bytes, host: str) -> bool:
     except ValueError:
         accepted = {host.lower(), "*." + host.lower().partition(".")[2]}
         return any(name.lower() in accepted for name in names.get_values_for_type(x509.DNSName))
+
+
+def is_signed_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True

@@ -16,10 +16,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature
 
 from snugpack.certs.issue import KeyPair, alternative_names, issued_at, new_authority, new_serving_pair
-from snugpack.certs.reading import as_pem
+from snugpack.certs.reading import as_pem, is_signed_by
 
 # Leaves four months of a one-year pair to notice that renewal is failing.
 _RENEW_AFTER = 2 / 3
@@ -52,7 +51,7 @@ def next_step(
     serving = _pair(files, "tls")
     if serving is None or not _is_accepted(serving.certificate, bundle, hosts, now):
         return _serve_anew("issued a serving pair", authority, hosts, now)
-    if not _is_signed_by(serving.certificate, authority.certificate):
+    if not is_signed_by(serving.certificate, authority.certificate):
         if trusted_for < propagation:
             return None
         return _serve_anew("moved the serving pair to the new authority", authority, hosts, now)
@@ -84,17 +83,9 @@ def _is_accepted(
 ) -> bool:
     return (
         now < certificate.not_valid_after_utc
-        and any(_is_signed_by(certificate, authority) for authority in bundle)
+        and any(is_signed_by(certificate, authority) for authority in bundle)
         and any(extension.value == alternative_names(hosts) for extension in certificate.extensions)
     )
-
-
-def _is_signed_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
-    try:
-        certificate.verify_directly_issued_by(authority)
-    except (ValueError, InvalidSignature):
-        return False
-    return True
 
 
 def _pair(files: Mapping[str, bytes], stem: str) -> KeyPair | None:

@@ -9,9 +9,11 @@ import structlog
 from aiohttp import web
 from prometheus_client import Counter
 
+from snugpack import __version__
 from snugpack.core.decoding import from_json
 from snugpack.core.errors import InputError
 from snugpack.core.objects import Model
+from snugpack.webhook.admission.probe import PROBE_NAME, Answer
 from snugpack.webhook.runtime import Runtime
 from snugpack.webhook.server.calls import post
 
@@ -80,6 +82,9 @@ def review_route(runtime: Runtime, path: str, decide: Decide) -> web.RouteDef:
         request = read_request(body)
         verdict, outcome = await _judge(runtime, decide, request)
         count[outcome]()
+        if request.dry_run and request.name == PROBE_NAME:
+            about = Answer(path, __version__, runtime.settings.mode, outcome, ",".join(runtime.stale()))
+            verdict = Verdict(verdict.patch, [about.warning()])
         return _reply(request.uid, verdict)
 
     return post(path, answer, max_bytes=MAX_BYTES)

@@ -1,12 +1,13 @@
 """`/filter` and `/prioritize`. Whatever goes wrong in a decision, the candidates pass through."""
 
+import time
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TypeVar
 
 import structlog
 from aiohttp import web
-from prometheus_client import Counter
+from prometheus_client import Counter, Gauge
 
 from snugpack.core.errors import InputError
 from snugpack.core.objects import Pod
@@ -24,6 +25,7 @@ _CALLS = Counter(
     "snugpack_extender_calls_total", "Calls: `advised`, or why the candidates passed", ["verb", "outcome"]
 )
 _counter = cache(_CALLS.labels)
+_IDLE = Gauge("snugpack_extender_idle_seconds", "Time since the last call, or since the start", ["verb"])
 
 log = structlog.get_logger()
 
@@ -31,7 +33,12 @@ log = structlog.get_logger()
 def extender_routes(runtime: Runtime, prices: Mapping[str, float]) -> list[web.RouteDef]:
     verbs = Verbs(runtime, View(runtime, prices))
 
+    last_filter = time.monotonic()
+    _IDLE.labels("filter").set_function(lambda: time.monotonic() - last_filter)
+
     async def filter_nodes(body: bytes) -> object:
+        nonlocal last_filter
+        last_filter = time.monotonic()
         call = Call(body)
         return call.keeping(_advice("filter", verbs.filter, call))
 

@@ -1,0 +1,94 @@
+"""Whether snugpack may make the calls that it needs. An access review is answered, and never stored."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from snugpack.core.pools.stored import CONFIG_MAP
+from snugpack.doctor.install import SCHEDULER, Identity, Install
+from snugpack.doctor.results import Result, Results, finding, passed, unchecked
+from snugpack.webhook.config.settings import Settings
+from snugpack.webhook.reconciler.leader import LEASE_NAME
+
+NO_IDENTITY = unchecked(
+    "the cluster does not record whom snugpack runs as", "Give that --user, and each --group."
+)
+
+_SLICES, _LEASES = "endpointslices.discovery.k8s.io", "leases.coordination.k8s.io"
+
+
+class _Need(NamedTuple):
+    verbs: str
+    resource: str
+    name: str = ""
+    namespace: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.verbs} {self.resource} {self.name}".strip() + (
+            self.namespace and f" in {self.namespace}"
+        )
+
+
+async def check(install: Install) -> Results:
+    settings = await install.settings()
+    for identity in install.identities():
+        yield await _review(install, identity, list(_needs(install, identity, settings)))
+    if not install.identities():
+        yield NO_IDENTITY
+
+
+def _needs(install: Install, identity: Identity, settings: Settings) -> Iterator[_Need]:
+    """Publishing is left out: its verbs are opt-in, and a Service that lacks them gets an Event."""
+    here = install.namespace
+    for resource in ("nodes", "namespaces", "services"):
+        yield _Need("list watch", resource)
+    if identity.runs_extender:
+        yield _Need("list watch", "pods")
+    if identity.runs_extender and SCHEDULER in install.deployments and identity.user != install.hints.user:
+        yield _Need("create", "pods/binding")
+        yield _Need("list watch", "persistentvolumes")
+        yield _Need("get update", _LEASES, SCHEDULER, here)
+    if not identity.runs_server:
+        return
+    yield _Need("get", "services")
+    yield _Need("list watch", "daemonsets.apps")
+    yield _Need("get list watch" if settings.shadow else "get list watch patch", _SLICES)
+    yield _Need("create", "events")
+    yield _Need("get update", _LEASES, LEASE_NAME, here)
+    yield _Need("get list watch update", "configmaps", CONFIG_MAP, here)
+    if SCHEDULER in install.deployments:
+        yield _Need("list watch", _LEASES, settings.admission.scheduler.lease, here)
+    if not install.deployments:
+        yield _Need("create", _LEASES, namespace=here)
+        yield _Need("create", "configmaps", namespace=here)
+    if settings.certificates.secret:
+        yield _Need("get update", "secrets", settings.certificates.secret, here)
+        for kind in ("mutating", "validating"):
+            yield _Need("get update", f"{kind}webhookconfigurations.admissionregistration.k8s.io", "snugpack")
+
+
+async def _review(install: Install, identity: Identity, needs: list[_Need]) -> Result:
+    lacking = []
+    for need in needs:
+        verbs = need.verbs.split()
+        allowed = await asyncio.gather(*(_may(install, identity, verb, need) for verb in verbs))
+        if refused := [verb for verb, may in zip(verbs, allowed, strict=True) if not may]:
+            lacking.append(str(need._replace(verbs="/".join(refused))))
+    if not lacking:
+        return passed(f"{identity.user} may do what it needs")
+    fix = (
+        install.reapply
+        if identity.user != install.hints.user
+        else "Grant these in a role bound to that user."
+    )
+    return finding(f"{identity.user} may not {'; '.join(lacking)}", fix)
+
+
+async def _may(install: Install, identity: Identity, verb: str, need: _Need) -> bool:
+    resource, _, group = need.resource.partition(".")
+    resource, _, subresource = resource.partition("/")
+    attributes = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}
+    attributes |= {"name": need.name, "namespace": need.namespace}
+    spec = {"user": identity.user, "groups": identity.groups, "resourceAttributes": attributes}
+    review = await install.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
+    return bool(review["status"].get("allowed"))

@@ -1,0 +1,30 @@
+"""What a check can conclude."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Literal, NamedTuple
+
+
+class Result(NamedTuple):
+    status: Literal["passed", "finding", "unchecked"]
+    message: str
+    fix: str = ""
+
+
+Results = AsyncIterator[Result]
+
+
+def passed(message: str) -> Result:
+    return Result("passed", message)
+
+
+def finding(message: str, fix: str) -> Result:
+    return Result("finding", message, fix)
+
+
+def unchecked(message: str, fix: str) -> Result:
+    """`fix` says how to make the check possible."""
+    return Result("unchecked", message, fix)
+
+
+def some(names: Sequence[str], shown: int = 5) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
