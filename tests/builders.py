@@ -127,6 +127,17 @@ def endpoint_slice(members, service="web", suffix="1", *, family="IPv4", ports=(
     }
 
 
+def budget(app="web", allowed=0, *, name=None, namespace="default"):
+    """A PodDisruptionBudget for the pods labelled `app: <app>`."""
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name or app, "namespace": namespace},
+        "spec": {"selector": {"matchLabels": {"app": app}}, "maxUnavailable": allowed},
+        "status": {"disruptionsAllowed": allowed},
+    }
+
+
 def typed_node(*arguments, **keywords):
     return from_data(node(*arguments, **keywords), Node)
 

@@ -70,8 +70,12 @@ def read_catalog(path: str | Path | None = None) -> list[InstanceType]:
 
 
 def read_prices(path: str | Path | None = None) -> dict[str, float]:
+    return prices_of(read_catalog(path))
+
+
+def prices_of(catalog: Iterable[InstanceType]) -> dict[str, float]:
     """Each instance type's price per hour. Of several for one name, the highest, which is on demand."""
-    prices = sorted((each.price, each.name) for each in read_catalog(path) if each.price)
+    prices = sorted((each.price, each.name) for each in catalog if each.price)
     return {name: price for price, name in prices}
 
 

@@ -1,0 +1,1 @@
+"""Which nodes kube-scheduler's filters would leave for a pod. Only the extender is told."""

@@ -1,0 +1,120 @@
+"""`snugpack explain`: why a pod goes to one node and not to the others."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from snugpack.cli import options
+from snugpack.cli.output import emit, progress
+from snugpack.core.errors import InputError
+
+if TYPE_CHECKING:
+    from snugpack.core.objects import Pod
+    from snugpack.core.packing.snapshot import Snapshot
+
+
+@click.command("explain")
+@click.argument("pod", required=False, metavar="[[NAMESPACE/]POD]")
+@click.option(
+    "--file", "-f", "manifests", multiple=True, metavar="FILE", help="Pods or workloads to explain."
+)
+@click.option("--cluster", "saved", multiple=True, metavar="FILE", help="A saved cluster, not the live one.")
+@click.option("--namespace", "-n", metavar="NAME", help="Of POD, or of manifests that name none.")
+@click.option(
+    "--top", type=click.IntRange(1), default=5, show_default=True, metavar="N", help="Ranks to print."
+)
+@options.config
+@options.output
+@options.cluster
+def command(
+    pod: str | None,
+    manifests: tuple[str, ...],
+    saved: tuple[str, ...],
+    namespace: str | None,
+    top: int,
+    config: Path | None,
+    output: str,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
+    """Rank the nodes for a pod, and say what rules the others out.
+
+    For a pod that fits nowhere, it gives the smallest change that would let it fit.
+
+    \b
+    Examples:
+      snugpack explain shop/checkout-6d5f8-x2k4q
+      snugpack explain -f deployment.yaml
+      snugpack explain ml/train-large --cluster examples/cluster.json
+    """
+    import msgspec
+
+    from snugpack.cli.explanations import as_lines
+    from snugpack.core.packing.explanation.verdict import explain
+    from snugpack.core.packing.feasibility.layout import Layout
+    from snugpack.readers.catalog import read_prices
+    from snugpack.readers.snapshot import PLACEMENT_KINDS, load_snapshot
+    from snugpack.webhook.cluster.credentials import Access
+    from snugpack.webhook.config.file import read_settings
+
+    if bool(pod) == bool(manifests):
+        raise click.UsageError("give either POD or -f FILE; a saved cluster goes in --cluster FILE")
+    settings = read_settings(config)
+    guests = _read_pods(manifests, namespace or "default") if manifests else []
+    with progress("Reading the cluster"):
+        snapshot = load_snapshot(saved, Access(kubeconfig, context), PLACEMENT_KINDS)
+        key = _find(snapshot, pod, namespace) if pod else None
+        layout = Layout(snapshot, read_prices(), settings.pools.label, guests)
+    residents = [layout.residents[key]] if key else layout.guests
+    found = [explain(layout, each, settings.packing, settings.routing.zone_shares) for each in residents]
+    emit(
+        output,
+        {"version": 1, "pods": msgspec.to_builtins(found)},
+        lambda: [line for each in found for line in ("", "-" * 72, "", *as_lines(each, top))][3:],
+    )
+
+
+def _read_pods(manifests: tuple[str, ...], namespace: str) -> list["Pod"]:
+    """One pod for each workload."""
+    from msgspec.structs import replace
+
+    from snugpack.readers.documents import read_documents
+    from snugpack.readers.manifests import demands
+
+    pods = [demand.pod for demand in demands(read_documents(manifests))]
+    if not pods:
+        raise InputError(f"{', '.join(manifests)}: found no pod or workload to explain")
+    return [
+        replace(
+            pod,
+            metadata=replace(
+                pod.metadata,
+                name=pod.metadata.name or pod.metadata.generate_name,
+                namespace=pod.metadata.namespace or namespace,
+            ),
+        )
+        for pod in pods
+    ]
+
+
+def _find(snapshot: "Snapshot", name: str, namespace: str | None) -> str:
+    """The pod's key. A bare name will do if only one namespace has it."""
+    from difflib import get_close_matches
+
+    if name not in snapshot.pods:
+        name = name.removeprefix("pod/").removeprefix("pods/")
+    if namespace and "/" not in name:
+        name = f"{namespace}/{name}"
+    keys = sorted(key for key, pod in snapshot.pods.items() if name in (key, pod.metadata.name))
+    if len(keys) > 1:
+        raise InputError(f"several pods are named {name!r}; choose one, such as {' or '.join(keys[:3])}")
+    if not keys:
+        stem = name.rpartition("/")[2]
+        close = get_close_matches(
+            name, [key for key in snapshot.pods if stem[:3] in key][:5000], n=1, cutoff=0.4
+        )
+        raise InputError(
+            f"no pod {name!r} is running or waiting" + (f"; did you mean {close[0]}?" if close else "")
+        )
+    return keys[0]

@@ -1,0 +1,96 @@
+"""`snugpack report`: what snugpack would save on a cluster, read-only."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from snugpack.cli import options
+from snugpack.cli.output import emit, plain, progress
+from snugpack.core.errors import InputError, at
+
+if TYPE_CHECKING:
+    from snugpack.report.build import PriceList
+
+
+@click.command("report")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write one self-contained page."
+)
+@click.option(
+    "--catalog",
+    metavar="CSV",
+    help="Prices, and the instance types to buy from.  [default: EC2 prices, and the cluster's own types]",
+)
+@click.option("--all", "everything", is_flag=True, help="Print every move, and cut no list short.")
+@options.config
+@options.output
+@options.cluster
+def command(
+    files: tuple[str, ...],
+    html: Path | None,
+    catalog: str | None,
+    everything: bool,
+    config: Path | None,
+    output: str,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
+    """Show what could be saved on a cluster, changing nothing.
+
+    It reads the live cluster, or one that is saved in FILE (- for standard input).
+
+    \b
+    Examples:
+      snugpack report --html report.html
+      snugpack report examples/cluster.json
+      kubectl get nodes,pods,daemonsets,services,endpointslices,pdb,pv,pvc,namespaces \\
+        -A -o json | snugpack report -
+    """
+    import msgspec
+
+    from snugpack.cli.reports import as_lines
+    from snugpack.readers.files import place_of
+    from snugpack.readers.snapshot import load_snapshot
+    from snugpack.report.build import build_report
+    from snugpack.report.page import render_page
+    from snugpack.webhook.cluster.credentials import Access
+    from snugpack.webhook.config.file import read_settings
+
+    if html:
+        _check_destination(html, [*files, catalog, config, kubeconfig])
+    settings, prices = read_settings(config), _price_list(catalog)
+    with progress("Reading the cluster"):
+        snapshot = load_snapshot(files, Access(kubeconfig, context))
+    source = ", ".join(Path(place_of(file)).resolve().name for file in files) or context or "The live cluster"
+    report = build_report(snapshot, source, prices, settings, progress)
+    if html:
+        page = render_page(report)
+        with at(str(html)):
+            html.write_text(page, "utf-8", errors="replace")
+    emit(output, msgspec.to_builtins(report), lambda: as_lines(report, everything=everything))
+    if html:
+        click.echo(f"Wrote {plain(str(html))}", err=True)
+    elif output == "table" and not everything:
+        click.echo("\nAdd --all for every move, or --html FILE for a page with a map of the nodes.", err=True)
+
+
+def _check_destination(html: Path, inputs: list[str | Path | None]) -> None:
+    """Before the work, which may take a minute."""
+    if not html.parent.is_dir():
+        raise InputError(f"--html: there is no folder {html.parent}")
+    if html.suffix.lower() in (".json", ".yaml", ".yml") or html.resolve() in {
+        Path(p).resolve() for p in inputs if p
+    }:
+        raise InputError(f"--html: {html} looks like an input; give the page to write, such as report.html")
+
+
+def _price_list(catalog: str | None) -> "PriceList":
+    from snugpack.readers.catalog import SHIPPED_ABOUT, prices_of, read_catalog
+    from snugpack.report.build import PriceList
+
+    types = read_catalog(catalog)
+    if catalog is None:
+        return PriceList(f"the shipped list ({SHIPPED_ABOUT})", prices_of(types))
+    return PriceList(Path(catalog).name, prices_of(types), types)

@@ -1,0 +1,104 @@
+"""A whole cluster, live or saved, as a `Snapshot`."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from snugpack.core.errors import InputError, at
+from snugpack.core.objects import Namespace, Node, Pod
+from snugpack.core.packing.snapshot import DisruptionBudget, PersistentVolume, PersistentVolumeClaim, Snapshot
+from snugpack.core.resources.shapes import node_shape, pod_shape
+from snugpack.core.routing.objects import EndpointSlice, Service
+from snugpack.core.workloads import Workload
+from snugpack.readers.documents import Document, read_documents
+from snugpack.readers.live import live_documents
+from snugpack.webhook.cluster.api import ApiError
+from snugpack.webhook.cluster.credentials import Access
+
+SAVE_COMMAND = "kubectl get nodes,pods,daemonsets,services,endpointslices,pdb,pv,pvc,namespaces -A -o json"
+
+_TYPES: dict[str, type[Any]] = {
+    "Node": Node,
+    "Pod": Pod,
+    "DaemonSet": Workload,
+    "Namespace": Namespace,
+    "PodDisruptionBudget": DisruptionBudget,
+    "PersistentVolume": PersistentVolume,
+    "PersistentVolumeClaim": PersistentVolumeClaim,
+    "Service": Service,
+    "EndpointSlice": EndpointSlice,
+}
+KINDS = tuple(_TYPES)
+PLACEMENT_KINDS = ("Node", "Pod", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Service")
+_BY_LOWERCASE = {kind.lower(): kind for kind in KINDS}
+_ESSENTIAL = ("Node", "Pod")
+_CLUSTER_WIDE = ("Node", "Namespace", "PersistentVolume")
+_FORBIDDEN = 403
+
+log = logging.getLogger(__name__)
+
+
+def load_snapshot(files: Sequence[str], access: Access, kinds: Iterable[str] = KINDS) -> Snapshot:
+    """The cluster that is saved in `files`, or else these kinds of the live one."""
+    return read_snapshot(read_documents(files)) if files else _live_snapshot(access, kinds)
+
+
+def read_snapshot(documents: Iterable[Document]) -> Snapshot:
+    """Of an object that is given twice, the last counts."""
+    found: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+    for document in documents:
+        if kind := _BY_LOWERCASE.get(document.kind.lower()):
+            item = _read(document, kind)
+            found[kind][item.metadata.key] = item
+    if not found["Node"]:
+        raise InputError(f"found no Node; save a cluster with: {SAVE_COMMAND}")
+    return Snapshot(
+        nodes=found["Node"],
+        pods={key: pod for key, pod in found["Pod"].items() if not pod.finished},
+        daemons={key: workload.pod for key, workload in found["DaemonSet"].items()},
+        namespaces={name: each.metadata for name, each in found["Namespace"].items()},
+        budgets=found["PodDisruptionBudget"],
+        claims=found["PersistentVolumeClaim"],
+        volumes=found["PersistentVolume"],
+        services=found["Service"],
+        slices=found["EndpointSlice"],
+        kinds={kind for kind in KINDS if found[kind]},
+    )
+
+
+def _live_snapshot(access: Access, kinds: Iterable[str]) -> Snapshot:
+    """Only nodes and pods must be readable. Any other kind that is forbidden is left out, with a note."""
+    listed: set[str] = set()
+
+    def documents() -> Iterator[Document]:
+        for kind in kinds:
+            try:
+                yield from live_documents(access, [kind])
+                listed.add(kind)
+            except ApiError as error:
+                if error.status != _FORBIDDEN or kind in _ESSENTIAL:
+                    raise
+                log.warning(f"you may not list the kind {kind}, so it is left out")
+
+    snapshot = read_snapshot(documents())
+    snapshot.kinds = listed
+    return snapshot
+
+
+def _read(document: Document, kind: str) -> Any:
+    item = document.to(_TYPES[kind])
+    metadata = item.metadata
+    if not metadata.name:
+        raise InputError(f"{document.place}: the {kind} has no metadata.name")
+    namespace = "" if kind in _CLUSTER_WIDE else metadata.namespace or "default"
+    if namespace != metadata.namespace:
+        item = replace(item, metadata=replace(metadata, namespace=namespace))
+    if kind in ("Node", "Pod", "DaemonSet"):
+        with at(f"{document.place}: {kind} {metadata.key}"):
+            if kind == "Node":
+                node_shape(item)
+            else:
+                pod_shape(item if kind == "Pod" else item.pod)
+    return item

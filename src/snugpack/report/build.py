@@ -1,0 +1,106 @@
+"""From a snapshot to its report."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from snugpack.core.packing.consolidation.blockers import find_blockers
+from snugpack.core.packing.consolidation.draining import consolidate
+from snugpack.core.packing.feasibility.layout import Layout
+from snugpack.core.packing.planning.catalog import InstanceType
+from snugpack.core.packing.prices import HOURS_A_MONTH
+from snugpack.core.packing.rules import PackingRules
+from snugpack.core.packing.snapshot import Snapshot
+from snugpack.report import caveats
+from snugpack.report.fleet import cheapest_fleet
+from snugpack.report.model import Fleet, Move, Option, Options, Report, Saving
+from snugpack.report.nodes import node_rows, pools_of, usage_of
+from snugpack.report.services import service_rows
+from snugpack.webhook.config.settings import Settings
+
+Stage = Callable[[str], AbstractContextManager[Callable[[float], None]]]
+"""Opens a step of the work, given its name. The value hears what share of the step is done."""
+
+
+class PriceList(NamedTuple):
+    about: str
+    by_instance_type: Mapping[str, float]
+    catalog: Sequence[InstanceType] | None = None
+    """What the cheapest fleet may be bought from, if not the cluster's own kinds of node."""
+
+
+class _Bill(NamedTuple):
+    nodes: int | None
+    price_per_hour: float | None
+
+
+def build_report(
+    snapshot: Snapshot,
+    source: str,
+    prices: PriceList,
+    settings: Settings,
+    stage: Stage = lambda name: nullcontext(lambda share: None),
+) -> Report:
+    with stage("Repacking") as progress:
+        layout = Layout(snapshot, prices.by_instance_type, settings.pools.label)
+        blockers = find_blockers(layout)
+        ours = consolidate(layout, blockers, settings.packing, lambda share: progress(share / 2))
+        stock = consolidate(
+            layout, blockers, _most_allocated(settings.packing), lambda share: progress((1 + share) / 2)
+        )
+    with stage("Planning the cheapest fleet") as progress:
+        fleet = cheapest_fleet(layout, ours.kept, prices.catalog, progress)
+    with stage("Routing Services") as progress:
+        services = service_rows(snapshot, settings.routing.defaults, progress)
+    nodes = list(node_rows(layout, ours))
+    own_kinds = not prices.catalog or fleet.price_per_hour is None
+    return Report(
+        source=source,
+        pods=len(snapshot.pods),
+        pending=sorted(key for key, pod in snapshot.pods.items() if not pod.spec.node_name),
+        usage=usage_of(nodes),
+        options=_options(layout, stock.emptied, ours.emptied, fleet),
+        emptied=[layout.names[row] for row in ours.emptied],
+        moves=[
+            Move(move.resident.key, layout.names[move.source], layout.names[move.target])
+            for moves in ours.emptied.values()
+            for move in moves
+        ],
+        pools=pools_of(nodes),
+        nodes=nodes,
+        fleet=fleet,
+        services=services,
+        assumptions=list(caveats.assumptions(layout, ours, prices.about, own_kinds=own_kinds)),
+        not_considered=list(caveats.omissions(layout, ours)),
+    )
+
+
+def _most_allocated(rules: PackingRules) -> PackingRules:
+    """The same safeguards, so that the two repackings differ in the policy alone."""
+    pools = {name: replace(own, policy=None) for name, own in rules.pools.items()}
+    return replace(rules, policy="most-allocated", pools=pools)
+
+
+def _options(layout: Layout, by_stock: Iterable[int], by_us: Iterable[int], fleet: Fleet) -> Options:
+    def without(emptied: Iterable[int]) -> _Bill:
+        rows = list(emptied)
+        price = round(float(layout.prices.sum() - layout.prices[rows].sum()), 6)
+        return _Bill(len(layout.nodes) - len(rows), price if layout.prices.any() else None)
+
+    today, stock = without([]), without(by_stock)
+    bound = (
+        _Bill(round(fleet.lower_bound), None)
+        if fleet.price_per_hour is None
+        else _Bill(None, fleet.lower_bound)
+    )
+    bills = today, stock, without(by_us), _Bill(fleet.nodes, fleet.price_per_hour), bound
+    return Options(*(Option(*bill, _saving(today, bill), _saving(stock, bill)) for bill in bills))
+
+
+def _saving(before: _Bill, after: _Bill) -> Saving:
+    nodes = None if before.nodes is None or after.nodes is None else before.nodes - after.nodes
+    if before.price_per_hour is None or after.price_per_hour is None:
+        return Saving(nodes, None)
+    return Saving(nodes, round((before.price_per_hour - after.price_per_hour) * HOURS_A_MONTH, 2))

@@ -1,0 +1,59 @@
+"""What the report's figures assume, and what they leave out."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from snugpack.core.packing.consolidation.draining import Consolidation
+from snugpack.core.packing.feasibility.gaps import not_considered
+from snugpack.core.packing.feasibility.layout import NOWHERE, Layout
+from snugpack.core.packing.prices import HOURS_A_MONTH, PRICE_ANNOTATION
+from snugpack.report.words import counted
+
+
+def assumptions(
+    layout: Layout, consolidation: Consolidation, price_list: str, *, own_kinds: bool
+) -> Iterator[str]:
+    yield "Pods need what they request now. Real use, peaks and spare room for a lost node are not known."
+    yield (
+        "Both repackings drain nodes alike, under the same blockers; only the choice of target differs. "
+        "snugpack evicts nothing: you or your autoscaler must drain and remove the nodes."
+    )
+    yield (
+        f"The cheapest fleet starts afresh from {'your own kinds of node' if own_kinds else 'the catalog'} "
+        "and ignores blockers. No such fleet can beat the lower bound."
+    )
+    yield from _on_prices(layout, price_list)
+    if consolidation.gathered:
+        yield f"The moves leave {counted(consolidation.gathered, 'workload')} with all replicas on one node."
+
+
+def omissions(layout: Layout, consolidation: Consolidation) -> Iterator[str]:
+    snapshot = layout.snapshot
+    if "PodDisruptionBudget" not in snapshot.kinds:
+        yield "Disruption budgets: none were read, and any that exist may block a move. Save pdb too."
+    if "Pod" not in snapshot.kinds:
+        yield "Pods: the input has none, so every node looks empty."
+    if not {"Service", "EndpointSlice"} <= snapshot.kinds:
+        yield "Routing: it needs both Services and EndpointSlices in the input."
+    homeless = Counter(bool(each.tenant.node) for each in layout.residents.values() if each.row == NOWHERE)
+    if homeless[False]:
+        yield f"{counted(homeless[False], 'Pending pod')}, for which no room is kept. See snugpack explain."
+    if homeless[True]:
+        yield f"{counted(homeless[True], 'pod')} on nodes that are not in the input."
+    moved = (move.resident.pod for moves in consolidation.emptied.values() for move in moves)
+    for gap, count in Counter(gap for pod in moved for gap in not_considered(pod, snapshot)).most_common():
+        yield f"For {counted(count, 'moved pod')}: {gap}."
+
+
+def _on_prices(layout: Layout, price_list: str) -> Iterator[str]:
+    annotated = sum(PRICE_ANNOTATION in node.metadata.annotations for node in layout.nodes)
+    unpriced = int((layout.prices == 0).sum())
+    advice = f"Give --catalog, or annotate nodes with {PRICE_ANNOTATION}."
+    if unpriced == len(layout.nodes):
+        yield f"No node has a known price, so savings are in nodes. {advice}"
+        return
+    sources = [f"the annotation {PRICE_ANNOTATION}"] * bool(annotated)
+    sources += [price_list] * (annotated + unpriced < len(layout.nodes))
+    yield f"Prices are from {', or else '.join(sources)}, with no discount. A month is {HOURS_A_MONTH} hours."
+    if unpriced:
+        yield f"The money leaves out {counted(unpriced, 'node')} with no known price. {advice}"

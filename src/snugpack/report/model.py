@@ -1,0 +1,139 @@
+"""What a report holds. `-o json` prints exactly this, and the summary and the page show parts of it.
+
+Amounts are in the scheduler's units: millicores for CPU, bytes for memory, whole devices.
+"""
+
+import msgspec
+
+from snugpack.core.packing.consolidation.blockers import Blocker
+from snugpack.core.packing.consolidation.stranding import Stranded
+
+FORMAT_VERSION = 1
+UNDERUSED_BELOW = 0.5  # The Cluster Autoscaler's default threshold.
+
+
+class Record(msgspec.Struct, rename="camel", frozen=True, gc=False):
+    pass
+
+
+class Usage(Record, frozen=True):
+    resource: str
+    allocatable: int
+    requested: int
+    stranded: int
+    stranded_by: dict[str, int]
+    """The stranded amount by the resource that has run out, largest first."""
+
+
+class Pool(Record, frozen=True):
+    name: str
+    nodes: int
+    emptied: int
+    price_per_hour: float | None
+    usage: list[Usage]
+
+
+class NodeRow(Record, frozen=True):
+    name: str
+    pool: str
+    zone: str
+    instance_type: str
+    price_per_hour: float | None
+    pods: int
+    """Without daemons."""
+    allocatable: dict[str, int]
+    requested: dict[str, int]
+    requested_after: dict[str, int]
+    stranded: list[Stranded]
+    underused: bool
+    emptied: bool
+    blockers: list[Blocker]
+
+
+class Move(Record, frozen=True):
+    pod: str
+    source: str = msgspec.field(name="from")
+    target: str = msgspec.field(name="to")
+
+
+class Saving(Record, frozen=True):
+    """Negative where more is needed."""
+
+    nodes: int | None
+    per_month: float | None
+
+
+class Option(Record, frozen=True):
+    """One way to run the same pods."""
+
+    nodes: int | None
+    price_per_hour: float | None
+    against_today: Saving
+    against_most_allocated: Saving
+
+
+class Options(Record, frozen=True):
+    today: Option
+    most_allocated: Option
+    snugpack: Option
+    cheapest_fleet: Option
+    lower_bound: Option
+
+
+class Purchase(Record, frozen=True):
+    instance_type: str
+    nodes: int
+    price_per_hour: float | None
+    kept: bool
+    """These are nodes of today's that the planner cannot replace."""
+
+
+class Fleet(Record, frozen=True):
+    purchases: list[Purchase]
+    nodes: int
+    price_per_hour: float | None
+    lower_bound: float
+    """On the price. Without prices, on the number of nodes."""
+    notes: list[str]
+
+
+class Routing(Record, frozen=True):
+    in_zone: float
+    max_overload: float
+    no_hints_because: str | None = None
+
+
+class ServiceRow(Record, frozen=True):
+    name: str
+    endpoints: dict[str, int]
+    """The ready ones, by zone."""
+    cap: float | None
+    routing: dict[str, Routing]
+    """Under `today`, `Auto`, `PreferClose` and `Capped`. Empty if hints could not route the Service."""
+    label: str | None
+    """What turns `Capped` on, unless the Service has a routing label."""
+    note: str
+
+
+class Report(Record, frozen=True, kw_only=True):
+    version: int = FORMAT_VERSION
+    source: str
+    pods: int
+    pending: list[str]
+    usage: list[Usage]
+    options: Options
+    emptied: list[str]
+    """In the order in which to drain them."""
+    moves: list[Move]
+    pools: list[Pool]
+    nodes: list[NodeRow]
+    fleet: Fleet
+    services: list[ServiceRow]
+    assumptions: list[str]
+    not_considered: list[str]
+
+    @property
+    def held(self) -> list[NodeRow]:
+        """The underused nodes that stay, dearest first."""
+        held = (node for node in self.nodes if node.underused and not node.emptied)
+        return sorted(held, key=lambda node: -(node.price_per_hour or 0))

@@ -1,0 +1,68 @@
+"""The report's rows for nodes and pools."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from snugpack.core.objects import INSTANCE_TYPE_LABEL
+from snugpack.core.packing.consolidation.draining import Consolidation
+from snugpack.core.packing.consolidation.stranding import find_stranded
+from snugpack.core.packing.feasibility.layout import Layout
+from snugpack.report.model import UNDERUSED_BELOW, NodeRow, Pool, Usage
+
+
+def node_rows(layout: Layout, consolidation: Consolidation) -> Iterator[NodeRow]:
+    columns = {name: layout.fleet.columns[name] for name in layout.sized_resources()}
+    stranded = find_stranded(layout)
+    for row, node in enumerate(layout.nodes):
+        room = {
+            name: int(size) for name, column in columns.items() if (size := layout.allocatable[row, column])
+        }
+        requested = {name: size - int(layout.free[row, columns[name]]) for name, size in room.items()}
+        after = {name: size - int(consolidation.free[row, columns[name]]) for name, size in room.items()}
+        emptied = row in consolidation.emptied
+        yield NodeRow(
+            name=node.metadata.name,
+            pool=layout.pools[row],
+            zone=node.zone,
+            instance_type=node.metadata.labels.get(INSTANCE_TYPE_LABEL, ""),
+            price_per_hour=float(layout.prices[row]) or None,
+            pods=int(layout.fleet.pods[row]),
+            allocatable=room,
+            requested=requested,
+            requested_after=dict.fromkeys(room, 0) if emptied else after,
+            stranded=stranded.get(row, []),
+            underused=all(requested[name] < UNDERUSED_BELOW * size for name, size in room.items()),
+            emptied=emptied,
+            blockers=consolidation.kept.get(row, []),
+        )
+
+
+def pools_of(nodes: Sequence[NodeRow]) -> list[Pool]:
+    """The largest first."""
+    members: dict[str, list[NodeRow]] = defaultdict(list)
+    for node in nodes:
+        members[node.pool].append(node)
+    pools = (
+        Pool(name, len(rows), sum(row.emptied for row in rows), price_of(rows), usage_of(rows))
+        for name, rows in members.items()
+    )
+    return sorted(pools, key=lambda pool: (-pool.nodes, pool.name))
+
+
+def price_of(nodes: Sequence[NodeRow]) -> float | None:
+    return round(sum(node.price_per_hour or 0 for node in nodes), 6) or None
+
+
+def usage_of(nodes: Sequence[NodeRow]) -> list[Usage]:
+    allocatable: Counter[str] = Counter()
+    requested: Counter[str] = Counter()
+    stranded: dict[str, Counter[str]] = defaultdict(Counter)
+    for node in nodes:
+        allocatable.update(node.allocatable)
+        requested.update(node.requested)
+        for each in node.stranded:
+            stranded[each.resource][each.by] += each.amount
+    return [
+        Usage(name, size, requested[name], stranded[name].total(), dict(stranded[name].most_common()))
+        for name, size in allocatable.items()
+    ]
