@@ -12,7 +12,18 @@ from snugpack.core.resources.shapes import Shape, node_shape
 
 CPU, MEMORY, PODS = 0, 1, 2
 _CACHED_SHAPES = 32_768
-_PER_NODE = ("allocatable", "free", "pods", "tiny_pods", "zone", "pool", "price", "discouraged", "stamp")
+_PER_NODE = (
+    "allocatable",
+    "free",
+    "pods",
+    "tiny_pods",
+    "extra_stay",
+    "zone",
+    "pool",
+    "price",
+    "discouraged",
+    "stamp",
+)
 
 
 class Fleet:
@@ -34,6 +45,8 @@ class Fleet:
         self.pods = np.zeros(0, np.int64)
         """Pods that keep the node in use, so not counting daemons."""
         self.tiny_pods = np.zeros(0, np.int64)
+        self.extra_stay = np.zeros(0)
+        """How much longer its pods are expected to stay than as many average pods, in average lifetimes."""
         self.zone = np.zeros(0, np.intp)
         self.pool = np.zeros(0, np.intp)
         self.price = np.zeros(0)

@@ -48,14 +48,17 @@ class Ledger:
         else:
             self._charge(old, -1)
         self.bound[uid] = tenant
-        self._charge(tenant, 1)
+        row = self._charge(tenant, 1)
+        if old is None and (stay := self.mix.lifetimes.started(uid, tenant, now)) != 1:
+            self.fleet.extra_stay[row] += stay - 1
         return held
 
     def remove(self, uid: str, now: float) -> None:
         """Free the room of a pod that was deleted or has finished."""
         self.release(uid)
         if tenant := self.bound.pop(uid, None):
-            self._charge(tenant, -1)
+            row = self._charge(tenant, -1)
+            self.fleet.extra_stay[row] -= self.mix.lifetimes.ended(uid, now) - 1
             if not tenant.daemon:
                 self.mix.left(tenant, now)
 
@@ -111,16 +114,17 @@ class Ledger:
                     counts[zones[self.fleet.zone[row]]] += count
         return counts
 
-    def _charge(self, tenant: Tenant, sign: int) -> None:
+    def _charge(self, tenant: Tenant, sign: int) -> int:
         row = self.fleet.charge(tenant, sign)
         if tenant.leaving:
-            return
+            return row
         if tenant.owner and not tenant.daemon:
             _count(self._by_owner, tenant.owner, row, sign)
         groups = self._by_labels.setdefault(tenant.namespace, {})
         _count(groups, tenant.labels, row, sign)
         if not groups:
             del self._by_labels[tenant.namespace]
+        return row
 
 
 def _count(groups: dict[Key, Spread], key: Key, row: int, sign: int) -> None:

@@ -8,7 +8,16 @@ import numpy as np
 from snugpack.core.packing.fit import Floats, Rows
 from snugpack.core.packing.fleet import CPU, MEMORY, Fleet
 from snugpack.core.packing.mix import Mix
-from snugpack.core.packing.room import Room, size_weights
+from snugpack.core.packing.room import (
+    SMALLEST_SIZE,
+    USUAL_SHAPES,
+    Copies,
+    Kept,
+    Valuation,
+    size_weights,
+    usual_pods,
+)
+from snugpack.core.packing.snug import Snug
 from snugpack.core.packing.tenant import Tenant
 
 
@@ -45,24 +54,33 @@ class UsableRoom:
 
     def __init__(self, fleet: Fleet, mix: Mix) -> None:
         self._fleet, self._mix = fleet, mix
-        self._room = Room(fleet, mix)
+        self._room: _Room | None = None
 
     def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
-        request = self._fleet.vector(tenant.shape)
-        if self._room.outdated:
-            self._room = Room(self._fleet, self._mix)
-        return self._room.kept_for(tenant.shape).get(rows, lambda stale: self._compute(request, stale))
+        if self._room is None or self._room.outdated:
+            self._room = _Room(self._fleet, self._mix)
+        room, request = self._room, self._fleet.vector(tenant.shape)
+        return room.kept_for(tenant.shape).get(rows, lambda stale: room.costs(request, stale))
 
-    def _compute(self, request: Floats, rows: Rows) -> Floats:
-        room = self._room
-        after = self._fleet.free.take(rows, axis=0) - request
-        lost = room.usable_now(rows) - room.usable(after)
-        return np.asarray(lost / max(float(request @ room.weights), 1e-3) + 0.5 * (after @ room.weights))
+
+class _Room(Valuation):
+    def __init__(self, fleet: Fleet, mix: Mix) -> None:
+        super().__init__(fleet, mix)
+        requests, shares = usual_pods(fleet, mix, USUAL_SHAPES)
+        self._weights, self._copies, self._now = size_weights(fleet), Copies(requests), Kept(fleet)
+        self._worth = (shares * (requests @ self._weights)).astype(np.float32)
+
+    def costs(self, request: Floats, rows: Rows) -> Floats:
+        free = self._fleet.free
+        before = self._now.get(rows, lambda stale: self._worth @ self._copies(free.take(stale, axis=0)))
+        after = free.take(rows, axis=0) - request
+        size = max(float(request @ self._weights), SMALLEST_SIZE)
+        return np.asarray((before - self._worth @ self._copies(after)) / size + 0.5 * (after @ self._weights))
 
 
 DEFAULT_POLICY = "snugpack"
 POLICIES: dict[str, Callable[[Fleet, Mix], Policy]] = {
-    "snugpack": UsableRoom,
+    "snugpack": Snug,
     "usable": UsableRoom,
     "best-fit": BestFit,
     "most-allocated": MostAllocated,

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 
@@ -10,11 +11,15 @@ from snugpack.core.packing.fleet import PODS, Fleet
 from snugpack.core.packing.mix import Mix
 from snugpack.core.resources.shapes import Shape
 
+USUAL_SHAPES = 64
+SMALLEST_SIZE = 1e-3
+"""Pods may ask for nothing, and costs are divided by their size."""
+
 # Each takes 16 bytes a node: 10 MiB in all at 5,000 nodes.
 _CACHED_SHAPES = 128
 # Single precision halves the work. This nudge keeps an exact fit from rounding down to one copy fewer.
 _NUDGE = 1 + 4e-7
-_UNLIMITED = 1e30
+_UNLIMITED = 1e20
 
 
 def size_weights(fleet: Fleet) -> Floats:
@@ -33,6 +38,38 @@ def node_costs(fleet: Fleet) -> Floats:
     return np.where(priced, fleet.price, sizes * rate)
 
 
+def usual_pods(fleet: Fleet, mix: Mix, count: int | None = None) -> tuple[Floats, Floats]:
+    """The requests of the commonest shapes, a row each, and their shares."""
+    known = {shape: share for shape, share in islice(mix.shares().items(), count) if fleet.knows(shape)}
+    requests = np.array([fleet.vector(shape) for shape in known]).reshape(-1, len(fleet.columns))
+    shares = np.array(list(known.values()))
+    return requests, shares / (shares.sum() or 1)
+
+
+class Copies:
+    """`fit.copies` for a fixed set of requests and many rooms, several times faster."""
+
+    def __init__(self, requests: Floats) -> None:
+        self._count = len(requests)
+        self._limits = [
+            (
+                column,
+                np.where(asked > 0, _NUDGE / np.maximum(asked, 1), _UNLIMITED).astype(np.float32)[:, None],
+            )
+            for column, asked in enumerate(requests.T)
+            if asked.any()
+        ]
+
+    def __call__(self, free: Floats) -> Floats:
+        """A row for each request, and a column for each row of `free`."""
+        # Amounts are whole, so a thousandth holds no pod that asks for the resource, and any that does not.
+        amounts = np.maximum(free.T, 1e-3).astype(np.float32, order="C")
+        copies = np.full((self._count, len(free)), _UNLIMITED, np.float32)
+        for column, per_unit in self._limits:
+            np.minimum(copies, per_unit * amounts[column], out=copies)
+        return np.floor(copies, out=copies)
+
+
 class Kept:
     """A number for each node, worked out when it is asked for and kept until the node's row changes."""
 
@@ -49,22 +86,12 @@ class Kept:
         return self._values[rows]
 
 
-class Room:
-    """Values rooms for one mix on one layout of the fleet. Make a new one when it is `outdated`."""
+class Valuation:
+    """What a policy works out once for a mix and a layout of the fleet, and again when it is `outdated`."""
 
     def __init__(self, fleet: Fleet, mix: Mix) -> None:
         self._fleet, self._mix = fleet, mix
         self._shares, self._layout, self._length = mix.shares(), fleet.layout, len(fleet.stamp)
-        self.weights = size_weights(fleet)
-        known = {shape: share for shape, share in self._shares.items() if fleet.knows(shape)}
-        shapes = np.array([fleet.vector(shape) for shape in known]).reshape(-1, len(fleet.columns))
-        self._worth = (np.array(list(known.values())) * (shapes @ self.weights)).astype(np.float32)
-        self._limits = [
-            (column, np.where(asked > 0, _NUDGE / np.maximum(asked, 1), _UNLIMITED).astype(np.float32))
-            for column, asked in enumerate(shapes.T)
-            if asked.any()
-        ]
-        self._now = Kept(fleet)
         self._by_shape: OrderedDict[Shape, Kept] = OrderedDict()
 
     @property
@@ -76,21 +103,8 @@ class Room:
             or self._length != len(fleet.stamp)
         )
 
-    def usable(self, free: Floats) -> Floats:
-        """For each row of `free`: the size that copies of a usual pod would take, averaged over the mix."""
-        # Amounts are whole, so a thousandth holds no pod that asks for the resource, and any that does not.
-        amounts = np.maximum(free.T, 1e-3).astype(np.float32)
-        copies = np.full((len(self._worth), len(free)), _UNLIMITED, np.float32)
-        with np.errstate(over="ignore"):
-            for column, per_unit in self._limits:
-                np.minimum(copies, per_unit[:, None] * amounts[column], out=copies)
-        return np.asarray(self._worth @ np.floor(copies, out=copies), np.float64)
-
-    def usable_now(self, rows: Rows) -> Floats:
-        return self._now.get(rows, lambda stale: self.usable(self._fleet.free.take(stale, axis=0)))
-
     def kept_for(self, shape: Shape) -> Kept:
-        """Where a policy keeps its costs for pods of this shape."""
+        """Where the costs for pods of this shape are kept."""
         if shape not in self._by_shape:
             if len(self._by_shape) >= _CACHED_SHAPES:
                 self._by_shape.popitem(last=False)

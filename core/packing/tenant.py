@@ -13,6 +13,8 @@ from snugpack.core.resources.shapes import Shape, pod_shape
 TINY_MILLICORES = 50
 TINY_BYTES = 64 * 2**20
 
+_JUST_ARRIVED_SECONDS = 120
+
 _encode = msgspec.json.Encoder().encode
 _shared: Callable[[Any], Any] = lru_cache(maxsize=65_536)(lambda value: value)
 
@@ -32,6 +34,10 @@ class Tenant(msgspec.Struct, frozen=True, gc=False):
     namespace: str = ""
     labels: bytes = b"{}"
     """Compact JSON, a tenth of the size of a dict."""
+
+    def was_running(self, now: float) -> bool:
+        """For a pod that is first seen now: whether it did not just arrive, but was found by a listing."""
+        return bool(self.node) and 0 < self.created < now - _JUST_ARRIVED_SECONDS
 
 
 def tenant_of(pod: BriefPod) -> Tenant:

@@ -9,7 +9,7 @@ from snugpack.core.packing.fit import Floats, Rows, fits
 from snugpack.core.packing.ledger import Ledger
 from snugpack.core.packing.placer import Placer
 from snugpack.core.packing.preferences import Arrival
-from snugpack.core.packing.room import Kept
+from snugpack.core.packing.room import USUAL_SHAPES, Copies, Valuation, usual_pods
 from snugpack.core.packing.rules import PackingRules
 from snugpack.core.packing.simulation.stream import NOWHERE, Stream
 from snugpack.core.packing.tenant import Tenant
@@ -32,7 +32,17 @@ def by_extender(stream: Stream, rules: PackingRules, report: Report) -> Rows:
 
 def by_fgd(stream: Stream, report: Report) -> Rows:
     ledger = Ledger()
-    return _play(stream, ledger, _Fragmentation(ledger, stream.scarce_name).choose, report)
+    model: _Fragmentation | None = None
+
+    def choose(arrival: Arrival, rows: Rows, now: float) -> int:
+        nonlocal model
+        if not ledger.fleet.knows(arrival.tenant.shape):
+            return NOWHERE
+        if model is None or model.outdated:
+            model = _Fragmentation(ledger, stream.scarce_name)
+        return model.choose(arrival.tenant.shape, rows)
+
+    return _play(stream, ledger, choose, report)
 
 
 def _play(stream: Stream, ledger: Ledger, choose: Choose, report: Report) -> Rows:
@@ -56,38 +66,25 @@ def _play(stream: Stream, ledger: Ledger, choose: Choose, report: Report) -> Row
     return nodes
 
 
-class _Fragmentation:
+class _Fragmentation(Valuation):
     """Fragmentation gradient descent (Weng et al., USENIX ATC 2023), for whole devices.
 
     It takes the node where the scarce resource that a typical pod cannot use grows least.
     """
 
     def __init__(self, ledger: Ledger, scarce: str) -> None:
-        self._fleet, self._mix, self._scarce = ledger.fleet, ledger.mix, scarce
-        self._shares: dict[Shape, float] | None = None
+        super().__init__(ledger.fleet, ledger.mix)
+        self._scarce = ledger.fleet.columns[scarce]
+        requests, shares = usual_pods(ledger.fleet, ledger.mix, USUAL_SHAPES)
+        self._copies, self._shares_using = Copies(requests), shares * (requests[:, self._scarce] > 0)
 
-    def choose(self, arrival: Arrival, rows: Rows, now: float) -> int:
-        fleet, shape = self._fleet, arrival.tenant.shape
-        if not fleet.knows(shape):
-            return NOWHERE
-        if self._shares is not self._mix.shares():
-            self._learn(self._mix.shares())
-        request = fleet.vector(shape)
-        rows = rows[fits(fleet.free[rows], request)]
-        if not len(rows):
-            return NOWHERE
-        kept = self._growth.get(shape) or self._growth.setdefault(shape, Kept(fleet))
-        growth = kept.get(rows, lambda r: self._wasted(fleet.free[r] - request) - self._wasted(fleet.free[r]))
-        return int(rows[growth.argmin()])
-
-    def _learn(self, shares: dict[Shape, float]) -> None:
-        fleet = self._fleet
-        users = [shape for shape in shares if self._scarce in dict(shape) and fleet.knows(shape)]
-        self._shares = shares
-        self._requests = np.array([fleet.vector(shape) for shape in users]).reshape(-1, len(fleet.columns))
-        self._odds = np.array([shares[shape] for shape in users])
-        self._growth: dict[Shape, Kept] = {}
+    def choose(self, shape: Shape, rows: Rows) -> int:
+        free, request = self._fleet.free, self._fleet.vector(shape)
+        rows = rows[fits(free[rows], request)]
+        growth = self.kept_for(shape).get(
+            rows, lambda r: self._wasted(free[r] - request) - self._wasted(free[r])
+        )
+        return int(rows[growth.argmin()]) if len(rows) else NOWHERE
 
     def _wasted(self, free: Floats) -> Floats:
-        served = fits(free[:, None], self._requests) @ self._odds
-        return np.asarray(free[:, self._fleet.columns[self._scarce]] * (1 - served))
+        return np.asarray(free[:, self._scarce] * (1 - self._shares_using @ (self._copies(free) > 0)))

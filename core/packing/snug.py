@@ -1,0 +1,153 @@
+"""The default policy. A node costs the room that the pod would waste there, plus rent for keeping it on.
+
+Rent fades as the cluster is about to fill, since every node will then be on whatever we choose.
+The weights were fitted together on generated scenarios: judge any change with `python -m bench.policy`.
+"""
+
+import numpy as np
+
+from snugpack.core.packing.fit import Floats, Rows, copies
+from snugpack.core.packing.fleet import CPU, MEMORY, Fleet
+from snugpack.core.packing.mix import Mix
+from snugpack.core.packing.room import (
+    SMALLEST_SIZE,
+    USUAL_SHAPES,
+    Copies,
+    Kept,
+    Valuation,
+    node_costs,
+    size_weights,
+    usual_pods,
+)
+from snugpack.core.packing.tenant import Tenant
+from snugpack.core.resources.shapes import Shape
+
+# Waste, beside a weight of 1 for the usable room that the pod takes.
+_RARE_ROOM = 0.32
+_LEFT_OVER = 0.35
+_STRANDED = 0.3
+_LOPSIDED = 0.8
+_MEMORY_WORTH = 0.6
+
+# Rent.
+_KEEPING_ON = 4.0
+_OPENING = 0.5
+_DEARNESS = 4.0
+_SURPLUS = 12.0
+_OWN_REPLICAS = 0.25
+
+# How rent fades.
+_FULLNESS = 0.3
+_SHARPNESS = 4
+_LEAST_RENT = 0.05
+
+# The fleet's totals are taken afresh after one call for this many nodes, so a call's share is constant.
+_NODES_PER_CALL = 200
+
+
+class Snug:
+    def __init__(self, fleet: Fleet, mix: Mix) -> None:
+        self._fleet, self._mix = fleet, mix
+        self._waste: _Waste | None = None
+        self._calls_left = 0
+
+    def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
+        fleet = self._fleet
+        if self._waste is None or self._waste.outdated:
+            self._waste, self._calls_left = _Waste(fleet, self._mix), 0
+        if not self._calls_left:
+            self._take_stock(self._waste.weights)
+        self._calls_left -= 1
+
+        # The pod pays for its share of the time that the node's pods will stay: all of it on an empty node.
+        stay, pods = self._mix.lifetimes.stay(tenant, now), fleet.pods[rows]
+        rent = _KEEPING_ON * stay / (stay + pods + fleet.extra_stay[rows])
+        (empty,) = np.nonzero(pods == 0)
+        if len(empty):
+            rent[empty] += self._opening(self._waste, tenant.shape, rows[empty])
+        pressure = min(self._mix.growth + _FULLNESS * self._fullness, 1) ** _SHARPNESS
+        return self._waste.of(tenant.shape, rows) + (1 - (1 - _LEAST_RENT) * pressure) * rent
+
+    def _opening(self, waste: "_Waste", shape: Shape, rows: Rows) -> Floats:
+        """Which empty node: one that is cheap for the room we can use, and rich in what the others lack."""
+        surplus = self._fleet.free.take(rows, axis=0) @ self._spare / waste.sizes[rows]
+        worse = _DEARNESS * waste.dearness(shape, rows) + _SURPLUS * surplus
+        return np.asarray(_OPENING + worse - worse.min())
+
+    def _take_stock(self, weights: Floats) -> None:
+        fleet = self._fleet
+        in_use = (fleet.pods > 0).astype(np.float64)
+        room, free = in_use @ fleet.allocatable, in_use @ fleet.free
+        total = np.ones(len(in_use)) @ fleet.allocatable
+        self._fullness = float(((room - free) / np.maximum(total, 1)).max(where=weights > 0, initial=0))
+        self._spare = weights * np.clip((free + 1) / (room + 1), 0, 1)
+        self._calls_left = 1 + len(fleet.rows) // _NODES_PER_CALL
+
+
+class _Waste(Valuation):
+    """All that depends only on the pod's shape and the node's row, and so can be kept."""
+
+    def __init__(self, fleet: Fleet, mix: Mix) -> None:
+        super().__init__(fleet, mix)
+        self.weights = _weights(fleet)
+        self.sizes = np.maximum(fleet.allocatable @ self.weights, SMALLEST_SIZE)
+        self._prices = np.maximum(node_costs(fleet), 1e-9)
+        requests, shares = usual_pods(fleet, mix)
+        sizes = np.maximum(requests @ self.weights, 1e-9)
+        weightiest = np.argsort(-shares * sizes, kind="stable")[:USUAL_SHAPES]
+        sizes, shares = sizes[weightiest], shares[weightiest] / (shares[weightiest].sum() or 1)
+        self._copies = Copies(requests[weightiest])
+        self._usual_size = max(float(shares @ sizes), SMALLEST_SIZE)
+        # Small pods have more say than their number, because they are what fills the last gaps.
+        say = shares / np.sqrt(np.maximum(sizes, SMALLEST_SIZE))
+        places = self._copies(fleet.allocatable).sum(axis=1) + 1
+        self._usable = (say / (say.sum() or 1) * sizes).astype(np.float32)
+        self._rare = (_RARE_ROOM * shares * (len(fleet.rows) / places) ** 2).astype(np.float32)
+        self._usable_now, self._rare_now = Kept(fleet), Kept(fleet)
+
+    def of(self, shape: Shape, rows: Rows) -> Floats:
+        return self.kept_for(shape).get(rows, lambda stale: self._waste(self._fleet.vector(shape), stale))
+
+    def dearness(self, shape: Shape, rows: Rows) -> Floats:
+        """The logarithm of each node's price for the room that this pod and those after it could use."""
+        kept = self.kept_for((("empty", 0), *shape))
+        return kept.get(rows, lambda stale: self._dearness(self._fleet.vector(shape), stale))
+
+    def _waste(self, request: Floats, rows: Rows) -> Floats:
+        fleet = self._fleet
+        after = fleet.free.take(rows, axis=0) - request
+        fitting = self._copies(after)
+        usable, left = self._usable @ fitting, after @ self.weights
+        taken = self._usable_now.get(rows, lambda stale: self._usable @ self._fitting_now(stale)) - usable
+        rare = self._rare_now.get(rows, lambda stale: self._rare @ self._fitting_now(stale))
+        free_shares = after / np.maximum(fleet.allocatable.take(rows, axis=0), 1)
+        return np.asarray(
+            taken / (self._size(request) * self._usual_size) ** 0.5
+            + (rare - self._rare @ fitting)
+            + _LEFT_OVER * left
+            + _STRANDED * (left - usable)
+            + _LOPSIDED * np.abs(free_shares[:, CPU] - free_shares[:, MEMORY])
+        )
+
+    def _dearness(self, request: Floats, rows: Rows) -> Floats:
+        free, size = self._fleet.free.take(rows, axis=0), self._size(request)
+        with_others = size + self._usable @ self._copies(free - request)
+        with_replicas = size * copies(free, request)
+        room = (1 - _OWN_REPLICAS) * with_others + _OWN_REPLICAS * with_replicas
+        return np.asarray(np.log(self._prices[rows] / room))
+
+    def _fitting_now(self, rows: Rows) -> Floats:
+        return self._copies(self._fleet.free.take(rows, axis=0))
+
+    def _size(self, request: Floats) -> float:
+        return max(float(request @ self.weights), SMALLEST_SIZE)
+
+
+def _weights(fleet: Fleet) -> Floats:
+    """Weights that give the mean node size 1. Memory counts less, as it is the cheaper part of a node."""
+    weights = size_weights(fleet)
+    parts = np.count_nonzero(weights)
+    if parts < 2 or not weights[MEMORY]:
+        return weights
+    weights[MEMORY] *= _MEMORY_WORTH
+    return np.asarray(weights * parts / (parts - 1 + _MEMORY_WORTH))
