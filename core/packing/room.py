@@ -1,7 +1,7 @@
 """Usable room: how much of a node's free room the cluster's usual pods could still take."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import islice
 
 import numpy as np
@@ -9,17 +9,17 @@ import numpy as np
 from snugpack.core.packing.fit import Floats, Rows
 from snugpack.core.packing.fleet import PODS, Fleet
 from snugpack.core.packing.mix import Mix
-from snugpack.core.resources.shapes import Shape
 
 USUAL_SHAPES = 64
 SMALLEST_SIZE = 1e-3
 """Pods may ask for nothing, and costs are divided by their size."""
 
-# Each takes 16 bytes a node: 10 MiB in all at 5,000 nodes.
-_CACHED_SHAPES = 128
+# Each takes 16 bytes a node: 20 MiB in all at 5,000 nodes.
+_CACHED_SHAPES = 256
 # Single precision halves the work. This nudge keeps an exact fit from rounding down to one copy fewer.
 _NUDGE = 1 + 4e-7
 _UNLIMITED = 1e20
+_FEW_ROWS = 64
 
 
 def size_weights(fleet: Fleet) -> Floats:
@@ -50,32 +50,30 @@ class Copies:
     """`fit.copies` for a fixed set of requests and many rooms, several times faster."""
 
     def __init__(self, requests: Floats) -> None:
-        self._count = len(requests)
-        self._limits = [
-            (
-                column,
-                np.where(asked > 0, _NUDGE / np.maximum(asked, 1), _UNLIMITED).astype(np.float32)[:, None],
-            )
-            for column, asked in enumerate(requests.T)
-            if asked.any()
-        ]
+        self._columns = np.flatnonzero(requests.any(axis=0))
+        asked = requests.T[self._columns, :, None]
+        self._per_unit = np.where(asked > 0, _NUDGE / np.maximum(asked, 1), _UNLIMITED).astype(np.float32)
 
     def __call__(self, free: Floats) -> Floats:
         """A row for each request, and a column for each row of `free`."""
         # Amounts are whole, so a thousandth holds no pod that asks for the resource, and any that does not.
-        amounts = np.maximum(free.T, 1e-3).astype(np.float32, order="C")
-        copies = np.full((self._count, len(free)), _UNLIMITED, np.float32)
-        for column, per_unit in self._limits:
-            np.minimum(copies, per_unit * amounts[column], out=copies)
+        amounts = np.maximum(free.T.take(self._columns, axis=0), 1e-3, dtype=np.float32)
+        if len(free) <= _FEW_ROWS:
+            copies = np.minimum.reduce(self._per_unit * amounts[:, None], initial=_UNLIMITED)
+            return np.asarray(np.floor(copies))
+        # One resource at a time takes more calls, but stays in the processor's cache.
+        copies = np.full((self._per_unit.shape[1], len(free)), _UNLIMITED, np.float32)
+        for per_unit, amount in zip(self._per_unit, amounts, strict=True):
+            np.minimum(copies, per_unit * amount, out=copies)
         return np.floor(copies, out=copies)
 
 
 class Kept:
-    """A number for each node, worked out when it is asked for and kept until the node's row changes."""
+    """A number for each node, or `width` of them, worked out on demand and kept until its row changes."""
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, *width: int) -> None:
         self._fleet = fleet
-        self._values = np.empty(len(fleet.stamp))
+        self._values = np.empty((len(fleet.stamp), *width))
         self._stamps = np.full(len(fleet.stamp), -1)
 
     def get(self, rows: Rows, compute: Callable[[Rows], Floats]) -> Floats:
@@ -83,7 +81,7 @@ class Kept:
         if len(stale):
             self._values[stale] = compute(stale)
             self._stamps[stale] = self._fleet.stamp[stale]
-        return self._values[rows]
+        return self._values.take(rows, axis=0)
 
 
 class Valuation:
@@ -92,7 +90,7 @@ class Valuation:
     def __init__(self, fleet: Fleet, mix: Mix) -> None:
         self._fleet, self._mix = fleet, mix
         self._shares, self._layout, self._length = mix.shares(), fleet.layout, len(fleet.stamp)
-        self._by_shape: OrderedDict[Shape, Kept] = OrderedDict()
+        self._by_shape: OrderedDict[Hashable, Kept] = OrderedDict()
 
     @property
     def outdated(self) -> bool:
@@ -103,7 +101,7 @@ class Valuation:
             or self._length != len(fleet.stamp)
         )
 
-    def kept_for(self, shape: Shape) -> Kept:
+    def kept_for(self, shape: Hashable) -> Kept:
         """Where the costs for pods of this shape are kept."""
         if shape not in self._by_shape:
             if len(self._by_shape) >= _CACHED_SHAPES:

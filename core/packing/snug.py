@@ -26,7 +26,7 @@ from snugpack.core.resources.shapes import Shape
 _RARE_ROOM = 0.32
 _LEFT_OVER = 0.35
 _STRANDED = 0.3
-_LOPSIDED = 0.8
+_LOPSIDED = 1.4
 _MEMORY_WORTH = 0.6
 
 # Rent.
@@ -56,13 +56,13 @@ class Snug:
         if self._waste is None or self._waste.outdated:
             self._waste, self._calls_left = _Waste(fleet, self._mix), 0
         if not self._calls_left:
-            self._take_stock(self._waste.weights)
+            self._take_stock(self._waste)
         self._calls_left -= 1
 
         # The pod pays for its share of the time that the node's pods will stay: all of it on an empty node.
         stay, pods = self._mix.lifetimes.stay(tenant, now), fleet.pods[rows]
         rent = _KEEPING_ON * stay / (stay + pods + fleet.extra_stay[rows])
-        (empty,) = np.nonzero(pods == 0)
+        (empty,) = (pods == 0).nonzero()
         if len(empty):
             rent[empty] += self._opening(self._waste, tenant.shape, rows[empty])
         pressure = min(self._mix.growth + _FULLNESS * self._fullness, 1) ** _SHARPNESS
@@ -70,17 +70,17 @@ class Snug:
 
     def _opening(self, waste: "_Waste", shape: Shape, rows: Rows) -> Floats:
         """Which empty node: one that is cheap for the room we can use, and rich in what the others lack."""
-        surplus = self._fleet.free.take(rows, axis=0) @ self._spare / waste.sizes[rows]
-        worse = _DEARNESS * waste.dearness(shape, rows) + _SURPLUS * surplus
-        return np.asarray(_OPENING + worse - worse.min())
+        worse = waste.dearness(shape, rows) + self._surplus[rows]
+        return np.asarray(worse + (_OPENING - worse.min()))
 
-    def _take_stock(self, weights: Floats) -> None:
-        fleet = self._fleet
+    def _take_stock(self, waste: "_Waste") -> None:
+        fleet, weights = self._fleet, waste.weights
         in_use = (fleet.pods > 0).astype(np.float64)
         room, free = in_use @ fleet.allocatable, in_use @ fleet.free
         total = np.ones(len(in_use)) @ fleet.allocatable
         self._fullness = float(((room - free) / np.maximum(total, 1)).max(where=weights > 0, initial=0))
-        self._spare = weights * np.clip((free + 1) / (room + 1), 0, 1)
+        spare = np.clip((free + 1) / (room + 1), 0, 1)
+        self._surplus = fleet.allocatable @ (_SURPLUS * weights * spare) / waste.sizes
         self._calls_left = 1 + len(fleet.rows) // _NODES_PER_CALL
 
 
@@ -101,43 +101,46 @@ class _Waste(Valuation):
         # Small pods have more say than their number, because they are what fills the last gaps.
         say = shares / np.sqrt(np.maximum(sizes, SMALLEST_SIZE))
         places = self._copies(fleet.allocatable).sum(axis=1) + 1
-        self._usable = (say / (say.sum() or 1) * sizes).astype(np.float32)
-        self._rare = (_RARE_ROOM * shares * (len(fleet.rows) / places) ** 2).astype(np.float32)
-        self._usable_now, self._rare_now = Kept(fleet), Kept(fleet)
+        usable = say / (say.sum() or 1) * sizes
+        rare = _RARE_ROOM * shares * (len(fleet.rows) / places) ** 2
+        self._worth = np.array([usable, rare], np.float32)
+        # Multiplied by a node's free room, this gives the free share of its CPU less that of its memory.
+        self._tilt = np.zeros_like(fleet.allocatable)
+        self._tilt[:, [CPU, MEMORY]] = (_LOPSIDED, -_LOPSIDED) / np.maximum(
+            fleet.allocatable[:, [CPU, MEMORY]], 1
+        )
+        self._now = Kept(fleet, 2)
 
     def of(self, shape: Shape, rows: Rows) -> Floats:
         return self.kept_for(shape).get(rows, lambda stale: self._waste(self._fleet.vector(shape), stale))
 
     def dearness(self, shape: Shape, rows: Rows) -> Floats:
-        """The logarithm of each node's price for the room that this pod and those after it could use."""
-        kept = self.kept_for((("empty", 0), *shape))
+        """Grows with each node's price for the room that this pod and those after it could use."""
+        kept = self.kept_for(("dearness", shape))
         return kept.get(rows, lambda stale: self._dearness(self._fleet.vector(shape), stale))
 
     def _waste(self, request: Floats, rows: Rows) -> Floats:
-        fleet = self._fleet
-        after = fleet.free.take(rows, axis=0) - request
-        fitting = self._copies(after)
-        usable, left = self._usable @ fitting, after @ self.weights
-        taken = self._usable_now.get(rows, lambda stale: self._usable @ self._fitting_now(stale)) - usable
-        rare = self._rare_now.get(rows, lambda stale: self._rare @ self._fitting_now(stale))
-        free_shares = after / np.maximum(fleet.allocatable.take(rows, axis=0), 1)
-        return np.asarray(
-            taken / (self._size(request) * self._usual_size) ** 0.5
-            + (rare - self._rare @ fitting)
-            + _LEFT_OVER * left
-            + _STRANDED * (left - usable)
-            + _LOPSIDED * np.abs(free_shares[:, CPU] - free_shares[:, MEMORY])
-        )
+        after = self._fleet.free.take(rows, axis=0) - request
+        usable_now, merit_now = self._now.get(rows, self._appraise_now).T
+        usable, merit = self._appraise(after, rows)
+        taken = (usable_now - usable) * (self._size(request) * self._usual_size) ** -0.5
+        left = after @ self.weights
+        return np.asarray(taken + (merit_now - merit) + _LEFT_OVER * left + _STRANDED * (left - usable))
+
+    def _appraise(self, free: Floats, rows: Rows) -> tuple[Floats, Floats]:
+        """Usable room; and merit, which is room for pods that few nodes can hold, less lopsidedness."""
+        usable, rare = self._worth @ self._copies(free)
+        return usable, rare - np.abs(np.einsum("ij,ij->i", free, self._tilt.take(rows, axis=0)))
+
+    def _appraise_now(self, rows: Rows) -> Floats:
+        return np.array(self._appraise(self._fleet.free.take(rows, axis=0), rows)).T
 
     def _dearness(self, request: Floats, rows: Rows) -> Floats:
         free, size = self._fleet.free.take(rows, axis=0), self._size(request)
-        with_others = size + self._usable @ self._copies(free - request)
+        with_others = size + self._worth[0] @ self._copies(free - request)
         with_replicas = size * copies(free, request)
         room = (1 - _OWN_REPLICAS) * with_others + _OWN_REPLICAS * with_replicas
-        return np.asarray(np.log(self._prices[rows] / room))
-
-    def _fitting_now(self, rows: Rows) -> Floats:
-        return self._copies(self._fleet.free.take(rows, axis=0))
+        return np.asarray(_DEARNESS * np.log(self._prices[rows] / room))
 
     def _size(self, request: Floats) -> float:
         return max(float(request @ self.weights), SMALLEST_SIZE)
