@@ -9,12 +9,14 @@ from snugpack.core.pools.needs import NEEDS_ANNOTATION
 from snugpack.core.pools.stored import KEY, load_records
 from snugpack.local.admission import admitted, webhook_is_called
 from snugpack.local.objects import NODES, PODS, all_bound, create_all, placements, until
+from snugpack.webhook.cluster.api import JSON_PATCH, ApiError
 from tests.builders import pod, workload
 from tests.core.pools.clusters import AVX, POOL, SSD, affinity, member
 
 CONFIG = {"pools": {"label": POOL, "capabilities": {SSD: "AllTrue", AVX: "AnyTrue"}}}
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 MEMORY = f"{CONFIG_MAPS}/snugpack-pools"
+WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/snugpack"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
 
 
@@ -69,6 +71,17 @@ async def test_a_pod_binds_only_where_its_needs_are_met_and_is_still_created_wit
 
     server.kill()
     assert "affinity" not in (await api.create(PODS, needing(SSD, "orphan")))["spec"]
+
+    fail_closed = [{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Fail"}]
+    await api.patch(WEBHOOKS, fail_closed, JSON_PATCH)
+
+    async def pods_are_refused():
+        try:
+            await admitted(api, needing(SSD))
+        except ApiError as error:
+            return "failed calling webhook" in str(error)
+
+    await until(pods_are_refused)
 
 
 async def test_kubectl_apply_prints_the_warning_and_denial_is_a_config_edit_away(plane, api):

@@ -59,6 +59,11 @@ class PodMutator:
         )
 
 
+def states_needs(request: Request) -> bool:
+    """Waved through, such a pod could land on a node that lacks them."""
+    return NEEDS_ANNOTATION.encode() in bytes(request.object)
+
+
 def _left_alone(pod: Pod) -> bool:
     metadata = pod.metadata
     return (

@@ -74,13 +74,19 @@ def read_request(body: bytes) -> Request:
     return from_json(body, _Review).request
 
 
-def review_route(runtime: Runtime, path: str, decide: Decide) -> web.RouteDef:
+def review_route(
+    runtime: Runtime, path: str, decide: Decide, vital: Callable[[Request], bool] = lambda request: False
+) -> web.RouteDef:
+    """Under overload, requests are waved through unless they are `vital`."""
     outcomes = ("unchanged", "patched", "denied", "would-patch", "would-deny", "overloaded", "error")
     count = {outcome: _REVIEWS.labels(path, outcome).inc for outcome in outcomes}
 
     async def answer(body: bytes) -> object:
         request = read_request(body)
-        verdict, outcome = await _judge(runtime, decide, request)
+        if runtime.load.behind() > PATIENCE_SECONDS and not vital(request):
+            verdict, outcome = UNCHANGED, "overloaded"
+        else:
+            verdict, outcome = await _judge(runtime, decide, request)
         count[outcome]()
         if request.dry_run and request.name == PROBE_NAME:
             about = Answer(path, __version__, runtime.settings.mode, outcome, ",".join(runtime.stale()))
@@ -91,8 +97,6 @@ def review_route(runtime: Runtime, path: str, decide: Decide) -> web.RouteDef:
 
 
 async def _judge(runtime: Runtime, decide: Decide, request: Request) -> tuple[Verdict, str]:
-    if runtime.load.behind() > PATIENCE_SECONDS:
-        return UNCHANGED, "overloaded"
     try:
         verdict = await decide(request)
     except Exception as error:

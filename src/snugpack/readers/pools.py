@@ -29,9 +29,9 @@ def read_inventory(documents: Iterable[Document], rules: PoolRules) -> Inventory
         match document.kind.lower():
             case "node":
                 node = document.to(Node)
+                if not node.metadata.name:
+                    raise InputError(f"{document.place}: the Node has no name")
                 with at(f"{document.place}: Node {node.metadata.name}"):
-                    if not node.metadata.name:
-                        raise InputError("it has no name")
                     node_shape(node)
                 inventory.set_node(nodes.get(node.metadata.name), node, 0)
                 nodes[node.metadata.name] = node

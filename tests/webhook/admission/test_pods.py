@@ -8,6 +8,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from prometheus_client import REGISTRY
 
 from snugpack.core.pools.needs import NEEDS_ANNOTATION
+from snugpack.webhook.admission.pods import states_needs
 from snugpack.webhook.admission.review import review_route
 from tests.builders import pod
 from tests.core.pools.clusters import POOL, SSD, affinity, member
@@ -127,7 +128,7 @@ async def test_our_scheduler_is_set_only_on_request_and_while_it_lives(server, o
 async def post(server):
     server.load.behind = lambda: 0
     app = web.Application()
-    app.add_routes([review_route(server, "/mutate/pods", server.pods.review)])
+    app.add_routes([review_route(server, "/mutate/pods", server.pods.review, states_needs)])
     async with TestClient(TestServer(app)) as client:
 
         async def send(review):
@@ -139,6 +140,12 @@ async def post(server):
 
 async def test_a_body_of_nearly_seven_mebibytes_is_patched(post):
     assert "patch" in await post(review_of(pod(bulk="x" * (7 * 2**20 - 1000))))
+
+
+async def test_under_overload_only_pods_with_needs_are_still_patched(server, post):
+    server.load.behind = lambda: 1
+    assert "patch" not in await post(review_of(pod()))
+    assert "patch" in await post(review_of(pod(annotations=NEEDS_SSD)))
 
 
 async def test_an_error_admits_the_pod_unchanged_and_is_counted(post):
