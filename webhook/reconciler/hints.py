@@ -102,8 +102,10 @@ class _HintRepair:
         plan = finding.decision.plan
         _show(key, current=finding.current, planned=plan.traffic if plan else None)
 
+        situation = _situation(service, slices, capacity, defaults)
+        self._holds.observe(key, situation)
         if finding.patches:
-            await self._repair(key, finding, _situation(service, slices, capacity, defaults))
+            await self._repair(key, finding, situation)
         if ROUTING_LABEL not in service.metadata.labels:
             self._forget(key)
             return
@@ -118,7 +120,7 @@ class _HintRepair:
         if self._runtime.settings.shadow:
             _REPAIRS.labels("shadow").inc(len(finding.patches))
             return
-        if wait := self._holds.remaining(key, situation, time.monotonic()):
+        if wait := self._holds.remaining(key, time.monotonic()):
             _REPAIRS.labels("held").inc(len(finding.patches))
             self._queue.add(key, wait)
             return
@@ -201,5 +203,6 @@ def _show(key: str, **traffic_by_hints: Traffic | None) -> None:
             _IN_ZONE.labels(*labels).set(float(traffic.in_zone))
             _OVERLOAD.labels(*labels).set(float(traffic.max_overload))
         else:
-            _IN_ZONE.remove(*labels)
-            _OVERLOAD.remove(*labels)
+            with contextlib.suppress(KeyError):
+                _IN_ZONE.remove(*labels)
+                _OVERLOAD.remove(*labels)

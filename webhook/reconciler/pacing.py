@@ -30,7 +30,7 @@ class Pace:
 @dataclass(slots=True)
 class _Repair:
     situation: Hashable | None
-    """None once it has been counted as undone."""
+    """None once it has been counted as undone, or has passed."""
     at: float
     undone: int
     held_until: float = 0
@@ -46,13 +46,18 @@ class Holds:
         """`situation` stands for all that the hints were planned from."""
         self._repairs[key] = _Repair(situation, now, self.times_undone(key))
 
-    def remaining(self, key: str, situation: Hashable, now: float) -> float:
+    def observe(self, key: str, situation: Hashable) -> None:
+        """A situation that passes and returns, as when a pod flaps, says nothing about the last repair."""
+        if (repair := self._repairs.get(key)) and repair.situation != situation:
+            repair.situation = None
+
+    def remaining(self, key: str, now: float) -> float:
         """How long a repair must wait. To need one in the same situation means that the last was undone."""
         repair = self._repairs.get(key)
         if repair is None or now > repair.at + _MEMORY_SECONDS:
             self.release(key)
             return 0
-        if repair.situation == situation:
+        if repair.situation is not None:
             hold = min(_FIRST_HOLD_SECONDS * 4 ** min(repair.undone, 8), _LONGEST_HOLD_SECONDS)
             repair.situation, repair.undone, repair.held_until = None, repair.undone + 1, now + hold
         return max(0, repair.held_until - now)

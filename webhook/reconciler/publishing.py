@@ -94,8 +94,8 @@ class _Publisher:
                 if companion.says(existing, wanted):
                     return existing
                 return await self._write(self._services.mirror, Service, source, wanted, existing)
-            # It was made for an earlier Service of the same name, whose address families may have differed.
-            await self._withdraw(source.metadata.key)
+        # Anything left belongs to a Service that is gone, and must not feed another that takes its name.
+        await self._withdraw(source.metadata.key)
         return await self._write(self._services.mirror, Service, source, wanted, None)
 
     async def _publish_slices(self, source: Service, service: Service) -> None:

@@ -76,3 +76,17 @@ async def test_a_service_that_is_not_ours_is_never_taken_over(cluster, api):
 
     await until(only_theirs_is_left)
     assert await api.get(f"{SERVICES}/web-zonal") == theirs
+
+
+async def test_our_slices_leave_a_companion_that_someone_else_has_claimed(cluster):
+    await cluster.add_pods(a=1, b=1, c=1)
+    await cluster.reconcile()
+    await cluster.add_service(annotations=PUBLISH)
+    await cluster.routed(3, 1, "web-zonal")
+    await cluster.edit_service("web-zonal", labels={"app.kubernetes.io/managed-by": "them"})
+
+    async def has_no_slices():
+        return not await cluster.slices("web-zonal")
+
+    await until(has_no_slices)
+    assert "web-zonal" in await cluster.service_names()

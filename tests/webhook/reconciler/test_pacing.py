@@ -9,26 +9,36 @@ def test_a_repair_that_keeps_being_undone_waits_longer_each_time():
     holds, now, waits = Holds(), 0, []
     for _ in range(6):
         holds.repaired("web", "same", now)
-        waits.append(holds.remaining("web", "same", now))
+        waits.append(holds.remaining("web", now))
         assert holds.held(now) == ["web"]
         now += waits[-1]
-        assert holds.remaining("web", "same", now) == 0
+        assert holds.remaining("web", now) == 0
     assert waits == [2, 8, 32, 128, 300, 300]
 
 
-def test_a_new_situation_is_repaired_at_once_unless_the_service_is_held():
+def test_a_situation_that_passed_and_returned_is_repaired_at_once():
+    holds = Holds()
+    holds.repaired("web", "ready", 0)
+    holds.observe("web", "unready")
+    holds.observe("web", "ready")
+    assert holds.remaining("web", 0) == 0
+
+
+def test_a_hold_outlasts_changes_until_it_is_released():
     holds = Holds()
     holds.repaired("web", "before", 0)
-    assert holds.remaining("web", "after", 0) == 0
-    assert holds.remaining("web", "before", 0) == holds.remaining("web", "after", 0) == 2
+    holds.observe("web", "before")
+    assert holds.remaining("web", 0) == 2
+    holds.observe("web", "after")
+    assert holds.remaining("web", 1) == 1
     holds.release("web")
-    assert holds.remaining("web", "before", 0) == 0
+    assert holds.remaining("web", 1) == 0
 
 
 def test_a_repair_that_held_for_long_is_forgotten():
     holds = Holds()
     holds.repaired("web", "same", 0)
-    assert holds.remaining("web", "same", 3600) == 0
+    assert holds.remaining("web", 3600) == 0
 
 
 async def test_a_burst_passes_and_the_rest_is_spaced(monkeypatch):
