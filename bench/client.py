@@ -1,4 +1,4 @@
-"""A bare HTTPS client. A library's would cost more than the servers it measures, and hide their difference."""
+"""A bare HTTPS client. A library's would cost more than the servers it measures."""
 
 import re
 import socket

@@ -2,7 +2,8 @@
 
     python -m bench.mock_api NODES PODS PORT CERT_DIR
 
-POST /relist ends the pod watch with 410. POST /events?count=N sends N pod events, and returns when they are sent.
+POST /relist ends the pod watch with 410.
+POST /events?count=N sends N pod events, and returns when they are sent.
 """
 
 import asyncio

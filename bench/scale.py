@@ -193,9 +193,7 @@ def view(bed, api):
     passed = server.metric("snugpack_extender_calls_total") - server.metric(
         "snugpack_extender_calls_total", outcome="advised"
     )
-    print(
-        f"| Slowest call during a relist | {1000 * median(slowest):.0f} ms; {passed:.0f} calls passed through | | |"
-    )
+    print(f"| Slowest call in a relist | {1000 * median(slowest):.0f} ms; {passed:.0f} passed through | | |")
 
     resident = [mebibytes(server, "VmRSS")]
     for _ in range(4):
@@ -204,7 +202,7 @@ def view(bed, api):
     server.wait_until(lambda: server.metric("snugpack_pods") == NODES * PODS_PER_NODE)
     steps = ", ".join(f"{size:.0f}" for size in resident)
     print(
-        f"| Resident memory, then after each 250,000 pod events | {steps} MiB; peak {mebibytes(server, 'VmHWM'):.0f} | | |"
+        f"| Memory, then after each 250,000 events | {steps} MiB; peak {mebibytes(server, 'VmHWM'):.0f} | | |"
     )
 
 
