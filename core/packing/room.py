@@ -65,7 +65,7 @@ class Copies:
         copies = np.full((self._per_unit.shape[1], len(free)), _UNLIMITED, np.float32)
         for per_unit, amount in zip(self._per_unit, amounts, strict=True):
             np.minimum(copies, per_unit * amount, out=copies)
-        return np.floor(copies, out=copies)
+        return np.asarray(np.floor(copies, out=copies))
 
 
 class Kept:
