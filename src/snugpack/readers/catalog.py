@@ -23,7 +23,7 @@ MAX_PRICE = 10**9
 DEFAULT_POD_SLOTS = 110  # the kubelet's
 
 _COLUMNS = {
-    "name": "name|instance_type|instance|type",
+    "name": "name|instance_type|instance",
     "cpu": "cpu|cpus|vcpu|vcpus",
     "memory": "memory|memory_gib|memory_mib",
     "pods": "pods|max_pods",
