@@ -38,7 +38,7 @@ def test_the_table_gives_the_nodes_the_price_and_the_bound():
 
 
 def test_the_shipped_list_is_the_default_and_says_how_old_it_is():
-    printed = run(STORE, "--include", "m5.*", "--time-limit", "1").stdout
+    printed = run(STORE, "--include", "m5.*").stdout
     assert "m5.2xlarge" in printed
     assert "2026-07-20" in printed
     assert "Unschedulable, and not in the plan: store/ranker-0, store/ranker-1" in printed
@@ -85,6 +85,12 @@ def test_a_bad_option_is_named(words, message):
     done = run(STORE, "--catalog", PRICES, *words.split())
     assert done.exit_code == 2
     assert message in done.stderr
+
+
+def test_an_empty_pipe_is_no_free_plan():
+    done = run("-", "--catalog", PRICES, stdin="")
+    assert done.exit_code == 2
+    assert "the input is empty" in done.stderr
 
 
 def test_more_pods_than_the_limit_are_refused():

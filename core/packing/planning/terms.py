@@ -57,11 +57,8 @@ def _anti_affinities(pod: Pod) -> Iterator[Term]:
     for term in pod.spec.affinity.pod_anti_affinity.required:
         if term.topology_key != HOSTNAME_LABEL or term.label_selector is None:
             continue
-        requirements = (
-            *_requirements(term.label_selector),
-            *_own_values(pod, term.match_label_keys, "In"),
-            *_own_values(pod, term.mismatch_label_keys, "NotIn"),
-        )
+        keys = term.match_label_keys, term.mismatch_label_keys
+        requirements = selector_requirements(pod, term.label_selector, *keys)
         if term.namespace_selector is None:
             yield Term("apart", frozenset(term.namespaces or [namespace_of(pod)]), requirements)
         else:
@@ -72,12 +69,12 @@ def _anti_affinities(pod: Pod) -> Iterator[Term]:
 def _spreads(pod: Pod) -> Iterator[Term]:
     for spread in pod.spec.topology_spread_constraints:
         by_zone = is_zone_key(spread.topology_key)
-        hard = spread.when_unsatisfiable != "ScheduleAnyway" and spread.label_selector is not None
-        if hard and (by_zone or spread.topology_key == HOSTNAME_LABEL):
+        hard = spread.when_unsatisfiable != "ScheduleAnyway"
+        if hard and spread.label_selector is not None and (by_zone or spread.topology_key == HOSTNAME_LABEL):
             yield Term(
                 "zone spread" if by_zone else "node spread",
                 frozenset([namespace_of(pod)]),
-                (*_requirements(spread.label_selector), *_own_values(pod, spread.match_label_keys, "In")),
+                selector_requirements(pod, spread.label_selector, spread.match_label_keys),
                 allowance=max(spread.max_skew, 1),
                 min_zones=spread.min_domains,
                 cautious=True,

@@ -31,6 +31,7 @@ def read_replicas(documents: Iterable[Document]) -> Replicas:
     from_scenarios: list[Demand] = []
 
     def manifests() -> Iterator[Document]:
+        document = None
         for document in documents:
             if document.kind.lower() == "node":
                 found.nodes.append(document.to(Node))
@@ -38,6 +39,8 @@ def read_replicas(documents: Iterable[Document]) -> Replicas:
                 from_scenarios.extend(_scenario_pods(document))
             else:
                 yield document
+        if document is None:
+            raise InputError("the input is empty; if it came through a pipe, did the command before it fail?")
 
     wanted = demands(manifests()) + from_scenarios
     if (total := sum(demand.replicas for demand in wanted)) > MAX_PODS:

@@ -83,7 +83,7 @@ def solve_exactly(
     the linear relaxation's.
     """
     load = np.zeros(len(values), dtype=np.int64)
-    shapes = np.flatnonzero(problem.most[offer] * values)
+    shapes = _worth_trying(problem, values, offer)
     if not len(shapes):
         return 0.0, load
     most = problem.most[offer, shapes]
@@ -102,3 +102,13 @@ def solve_exactly(
     # The solver's tolerance admits a few bytes too many, and it was not told of rivals.
     valid = fits(problem.capacity[offer], load @ problem.demand) and not (load @ problem.clashes) @ load
     return ceiling, load * valid
+
+
+def _worth_trying(problem: Problem, values: Floats, offer: int) -> Ints:
+    """The shapes for which no other is as small, as valuable, and plentiful enough to stand in."""
+    shapes = np.flatnonzero(problem.most[offer] * values)
+    shapes = shapes[np.lexsort((*problem.demand[shapes].T, -values[shapes]))]
+    need = np.asfortranarray(problem.demand[shapes])
+    plentiful = problem.most[offer, shapes] >= copies(problem.capacity[offer], need)
+    stands_in = np.triu(fits(need, need[:, None, :]), 1) & plentiful[:, None]
+    return shapes[~stands_in.any(axis=0)]

@@ -75,6 +75,9 @@ def minimise(problem: Problem, start: Purchase, effort: Effort) -> tuple[Purchas
         part, shapes = problem.part(problem.counts - problem.placed(bought))
         rest = plan_in_bulk(part, pour(part, effort), effort, until=0) if len(shapes) else Counter()
         best.offer(None if rest is None else bought + renumbered(rest, shapes))
+        # Repacking cannot get under the relaxation, so if the plan is near it, a proof gains more.
+        if best.price - relaxation.cost < (relaxation.cost - best.bound) / 4:
+            _tighten(best, relaxation, effort, branches=MAX_BRANCHES, until=0.9)
     return repack(
         problem, best.purchase, best.values, random, effort, goal=best.bound * NEAR_ENOUGH
     ), best.bound
@@ -96,10 +99,16 @@ def lower_bound(problem: Problem, effort: Effort) -> float:
 def _generate_columns(
     best: _Progress, random: np.random.Generator, effort: Effort, *, until: float
 ) -> Relaxation:
-    """Guess loads and prove bounds in turn, until the proof finds no load that the guesses missed."""
     problem = best.problem
     relaxation = Relaxation(problem, problem.as_rows(best.purchase), random, effort)
-    branches = 500
+    _tighten(best, relaxation, effort, branches=500, until=until)
+    if not best.settled and best.purchase.total() <= MAX_WHOLE_NODES:
+        best.raise_bound(whole_node_bound(problem, effort))
+    return relaxation
+
+
+def _tighten(best: _Progress, relaxation: Relaxation, effort: Effort, *, branches: int, until: float) -> None:
+    """Guess loads and prove bounds in turn, until the proof finds no load that the guesses missed."""
     while effort.within(until * 0.9) and relaxation.cost > best.bound * NEAR_ENOUGH:
         relaxation.improve(guesses=256, patience=6, until=until * 0.85)
         values, known = relaxation.values, best.bound
@@ -111,6 +120,3 @@ def _generate_columns(
             if branches > MAX_BRANCHES:
                 break
             branches *= 8
-    if not best.settled and best.purchase.total() <= MAX_WHOLE_NODES:
-        best.raise_bound(whole_node_bound(problem, effort))
-    return relaxation

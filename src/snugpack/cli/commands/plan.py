@@ -39,10 +39,8 @@ def _list_option(name: str, metavar: str, text: str) -> Callable[[options.Comman
 @click.option(
     "--time-limit",
     type=float,
-    default=60,
-    show_default=True,
     metavar="SECONDS",
-    help="Stop searching by then. It usually takes far less. A higher limit may find a cheaper plan.",
+    help="Stop searching by then. Above 60, it searches longer.  [default: a fixed amount of work]",
 )
 @_list_option("--include", "PATTERN", "Buy only instance types named like this, such as 'm5.*,c5.*'.")
 @_list_option("--exclude", "PATTERN", "Buy no instance type named like this, such as '*.metal'.")
@@ -59,7 +57,7 @@ def command(
     files: tuple[str, ...],
     catalog: str | None,
     algorithm: Literal["price", "ffd"],
-    time_limit: float,
+    time_limit: float | None,
     output: str,
     kubeconfig: str | None,
     context: str | None,
@@ -77,11 +75,11 @@ def command(
       helm template shop ./chart | snugpack plan - --catalog prices.csv -o json
     """
     from snugpack.cli import plans
-    from snugpack.core.packing.planning.planner import plan
+    from snugpack.core.packing.planning.planner import DEFAULT_TIME_LIMIT, plan
     from snugpack.readers.catalog import read_catalog
     from snugpack.readers.replicas import read_replicas
 
-    if not 0 < time_limit <= MAX_TIME_LIMIT:
+    if time_limit is not None and not 0 < time_limit <= MAX_TIME_LIMIT:
         raise InputError(f"--time-limit must be above 0 and at most {MAX_TIME_LIMIT:,} seconds")
     if files and (kubeconfig or context):
         raise InputError("give files or a cluster (--kubeconfig, --context), not both")
@@ -95,8 +93,9 @@ def command(
             nodes=wanted.nodes,
             constraints=constraints,
             algorithm=algorithm,
-            time_limit=time_limit,
-            clock=time.monotonic,
+            time_limit=time_limit or DEFAULT_TIME_LIMIT,
+            # With no limit the clock stands still, so that the busiest machine gives the same plan.
+            clock=time.monotonic if time_limit else lambda: 0.0,
             progress=advance,
         )
     made = plans.with_advice(made, shipped=catalog is None)
