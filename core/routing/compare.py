@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 from snugpack.core.routing.algorithm import NoAllocationError
 from snugpack.core.routing.baselines import Auto
@@ -66,18 +67,27 @@ def compare_service(
         return None
     endpoints = ready_endpoints(slices)
     zones = zones_of(shares, endpoints)
+    by_cpu = None if capacity.unzoned else tuple(zones_of(capacity.cpu, endpoints))
+    return ServiceComparison(zones, cap, today, dict(_live_outcomes(tuple(zones), by_cpu, cap, tuple(names))))
+
+
+@lru_cache(maxsize=4096)
+def _live_outcomes(
+    zones: tuple[Zone, ...], by_cpu: tuple[Zone, ...] | None, cap: Fraction, names: tuple[str, ...]
+) -> dict[str, Outcome]:
+    """Thousands of Services share a few hundred patterns of endpoints, so each is worked out once."""
     outcomes = compare_zones(zones, cap, names)
     if "Auto" in outcomes:
-        outcomes["Auto"] = _live_auto(zones, endpoints, capacity)
-    return ServiceComparison(zones, cap, today, outcomes)
+        outcomes["Auto"] = _live_auto(zones, by_cpu)
+    return outcomes
 
 
-def _live_auto(zones: list[Zone], endpoints: Counter[str], capacity: ZoneCapacity) -> Outcome:
+def _live_auto(zones: Sequence[Zone], by_cpu: Sequence[Zone] | None) -> Outcome:
     """Auto plans by CPU whatever the real shares are, and gives up on one node with no zone."""
     try:
-        if capacity.unzoned:
+        if by_cpu is None:
             raise NoAllocationError("a ready node has no zone label")
-        groups = hintable_groups(Auto(), Region(zones_of(capacity.cpu, endpoints)))
+        groups = hintable_groups(Auto(), Region(by_cpu))
     except NoAllocationError as error:
         return Outcome(_unhinted(zones), _unhinted(zones), str(error))
     traffic = hinted_traffic(zones, layout_of(groups))

@@ -56,11 +56,10 @@ def test_services_are_judged_today_and_three_other_ways(shop):
     assert "headless" in services["data/postgres"]["note"]
 
 
-def test_the_summary_is_short_until_all_is_asked_for(shop):
-    last = shop["moves"][-1]
-    rows = [line.split() for line in report(example.PATH, "--all").stdout.splitlines()]
-    assert [last["pod"], last["from"], last["to"]] in rows
-    assert "more" in report(example.PATH).stdout
+def test_the_summary_is_short_until_all_is_asked_for(tmp_path):
+    path = saved(tmp_path, *(node(f"n{i}") for i in range(14)), running("p", "n0"), running("q", "n1", "2"))
+    assert "... and 3 more" in report(path).stdout
+    assert ["default/p", "n0", "n1"] in [line.split() for line in report(path, "--all").stdout.splitlines()]
 
 
 def test_without_prices_savings_are_in_nodes(tmp_path):

@@ -35,15 +35,11 @@ def in_control_plane(node: Node) -> bool:
     return any(label in node.metadata.labels for label in _CONTROL_PLANE_LABELS)
 
 
-def is_down(node: Node) -> bool:
-    return any(c.type == "Ready" and c.status != "True" for c in node.status.conditions)
-
-
 def find_blockers(layout: Layout) -> dict[int, list[Blocker]]:
     """For each row that has any: the first blocker of each kind."""
     budgets, found = _Budgets(layout.snapshot), {}
     for row, node in enumerate(layout.nodes):
-        by_kind = {blocker.kind: blocker for blocker in _of_node(node)}
+        by_kind = {blocker.kind: blocker for blocker in _of_node(node, up=layout.up[row])}
         for each in layout.homes[row]:
             if each.movable:
                 refusals = budgets.refusals(each.pod, each.tenant.labels)
@@ -54,10 +50,10 @@ def find_blockers(layout: Layout) -> dict[int, list[Blocker]]:
     return found
 
 
-def _of_node(node: Node) -> Iterator[Blocker]:
+def _of_node(node: Node, *, up: bool) -> Iterator[Blocker]:
     if in_control_plane(node):
         yield Blocker("control-plane", "it is a control plane node")
-    if is_down(node):
+    if not up:
         yield Blocker("not-ready", "the node is not ready")
     for key in _ON_NODES:
         if node.metadata.annotations.get(key, "").lower() == "true":

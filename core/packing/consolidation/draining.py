@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snugpack.core.packing.consolidation.blockers import Blocker, is_down
-from snugpack.core.packing.feasibility.checks import Check
-from snugpack.core.packing.feasibility.layout import NOWHERE, Layout, Resident
+from snugpack.core.packing.consolidation.blockers import Blocker, find_blockers
+from snugpack.core.packing.consolidation.obstacles import destinations, obstacle, stuck_nodes
+from snugpack.core.packing.feasibility.layout import Layout, Resident
 from snugpack.core.packing.fit import Floats, Mask
 from snugpack.core.packing.placer import Placer
 from snugpack.core.packing.room import node_costs, size_weights
@@ -42,13 +42,19 @@ class Consolidation:
     """How many workloads had pods on several nodes, and end with all of them on one."""
 
 
+def held_nodes(layout: Layout) -> dict[int, list[Blocker]]:
+    """The rows that stay whatever is moved, and why."""
+    held = find_blockers(layout)
+    return held | {row: [blocker] for row, blocker in stuck_nodes(layout, held)}
+
+
 def consolidate(
     layout: Layout,
     blockers: Mapping[int, list[Blocker]],
     rules: PackingRules,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Consolidation:
-    """Leaves the layout as it was."""
+    """`blockers` come from `held_nodes`. Leaves the layout as it was."""
     owners = {each.tenant.owner for each in layout.residents.values()}
     scattered = [owner for owner in owners if len(layout.ledger.replicas(owner)) > 1]
     drain = _Drain(layout, blockers, rules)
@@ -66,7 +72,6 @@ class _Drain:
     def __init__(self, layout: Layout, blockers: Mapping[int, list[Blocker]], rules: PackingRules) -> None:
         self._layout, self._placer = layout, Placer(layout.ledger, rules)
         self._weights = size_weights(layout.fleet)
-        self._up = np.array([not is_down(node) for node in layout.nodes], np.bool_)
         self._guards = [rules.of_pool(pool).replica_safety != "off" for pool in layout.fleet.pool_ids]
         self.emptied: dict[int, list[Move]] = {}
         self.kept = dict(blockers)
@@ -83,15 +88,15 @@ class _Drain:
         moves: list[Move] = []
         for resident in sorted((each for each in layout.homes[row] if each.movable), key=self._hardest_first):
             layout.lift(resident)
-            followed = list(layout.neighbours.followed(resident.ties, row))
-            target = self._target(resident, followed)
-            if target == NOWHERE:
-                self.kept[row] = [self._obstacle(resident, followed)]
+            allowed = destinations(layout, resident, row)
+            if not allowed.any():
+                self.kept[row] = [obstacle(layout, resident, row)]
                 layout.put(resident, row)
                 self.undo(row, moves)
                 self._stays = stayed
                 self._stays[row] = True
                 return
+            target = self._target(resident, allowed)
             layout.put(resident, target)
             self._stays[target] = True
             moves.append(Move(resident, row, target))
@@ -113,18 +118,15 @@ class _Drain:
         loads = (layout.allocatable - layout.free) @ self._weights * (layout.fleet.pods[:count] > 0)
         return np.asarray(loads / np.maximum(node_costs(layout.fleet)[:count], 1e-9))
 
-    def _target(self, resident: Resident, followed: list[Check]) -> int:
+    def _target(self, resident: Resident, allowed: Mask) -> int:
         layout = self._layout
-        allowed = layout.allowed(resident) & layout.in_service & self._up
-        for check in followed:
-            allowed &= check.allowed
         self._spare_lone_replica(resident, allowed)
         staying = np.flatnonzero(allowed & self._stays)[:_SHORTLIST]
         if len(staying) > 1 and (ranking := self._placer.rank(resident.arrival(), staying, layout.now)):
             return ranking.best
         if len(staying):
             return int(staying[0])
-        return int(np.argmax(np.where(allowed, self._turn, -1))) if allowed.any() else NOWHERE
+        return int(np.argmax(np.where(allowed, self._turn, -1)))
 
     def _spare_lone_replica(self, resident: Resident, allowed: Mask) -> None:
         """Replica safety is worth keeping one more node for, so it cannot wait for the placer."""
@@ -133,15 +135,3 @@ class _Drain:
             (only,) = replicas
             if self._guards[self._layout.fleet.pool[only]] and np.count_nonzero(allowed) > 1:
                 allowed[only] = False
-
-    def _obstacle(self, resident: Resident, followed: list[Check]) -> Blocker:
-        """The constraint that rules out the last of the nodes."""
-        left = self._layout.in_service & self._up
-        for check in (*self._layout.checks(resident), *followed) if left.any() else ():
-            if not (left & check.allowed).any():
-                kind = "no-room" if check.kind in ("resources", "taint", "cordon") else check.kind
-                return Blocker(
-                    kind, f"it fits no other node; {check.reason_for(np.flatnonzero(left))}", resident.key
-                )
-            left &= check.allowed
-        return Blocker("no-room", "no other node is left for it", resident.key)

@@ -63,6 +63,8 @@ class Layout:
                 self.fleet.set_node(node, node_price(node, prices), pool)
         self.table = NodeTable(self.nodes)
         self.neighbours = Neighbours(self.table)
+        self.up: Mask = np.array([node.ready or not node.status.conditions for node in self.nodes], np.bool_)
+        """A node with no conditions at all was written by hand, and is taken to be ready."""
         self.in_service = self.table.everywhere.copy()
         """False for a node that is taken to be cordoned."""
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from snugpack.core.packing.consolidation.blockers import find_blockers
-from snugpack.core.packing.consolidation.draining import consolidate
+from snugpack.core.packing.consolidation.draining import consolidate, held_nodes
 from snugpack.core.packing.feasibility.layout import Layout
 from snugpack.core.packing.planning.catalog import InstanceType
 from snugpack.core.packing.prices import HOURS_A_MONTH
@@ -45,7 +44,7 @@ def build_report(
 ) -> Report:
     with stage("Repacking") as progress:
         layout = Layout(snapshot, prices.by_instance_type, settings.pools.label)
-        blockers = find_blockers(layout)
+        blockers = held_nodes(layout)
         ours = consolidate(layout, blockers, settings.packing, lambda share: progress(share / 2))
         stock = consolidate(
             layout, blockers, _most_allocated(settings.packing), lambda share: progress((1 + share) / 2)

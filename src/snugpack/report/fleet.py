@@ -1,6 +1,5 @@
 """The cheapest fleet for the pods that run today, in a form that can be set beside today's bill."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
@@ -15,7 +14,8 @@ from snugpack.core.packing.planning.result import Plan
 from snugpack.report.model import Fleet, Purchase
 from snugpack.report.words import counted
 
-_SEARCH_SECONDS = 15.0  # Of CPU time, so that a busy machine finds the same fleet.
+# The planner gets no clock, so this only sets its amount of work, and a busy machine finds the same fleet.
+_SEARCH_SECONDS = 15.0
 
 
 def cheapest_fleet(
@@ -68,7 +68,6 @@ def _plan(
             daemons=daemons,
             nodes=nodes,
             time_limit=_SEARCH_SECONDS,
-            clock=time.process_time,
             progress=progress,
         )
     return plan_on_own_nodes(
@@ -77,7 +76,6 @@ def _plan(
         daemons=daemons,
         price=lambda node: float(layout.prices[layout.fleet.rows[node.metadata.name]]) or None,
         time_limit=_SEARCH_SECONDS,
-        clock=time.process_time,
         progress=progress,
     )
 
@@ -115,5 +113,3 @@ def _notes(found: Plan) -> Iterator[str]:
         yield f"Today's nodes are kept for {pods} that no new node would take. For {pod}: {reason}."
     for constraint, names in found.not_considered.items():
         yield f"Not considered by the planner: {constraint} ({counted(len(names), 'pod')})."
-    if found.timed_out:
-        yield "The time limit cut the planner's search short, so another run may find another fleet."

@@ -3,7 +3,7 @@ from aiohttp import web
 
 
 class Gate:
-    """An extender that notes the nodes which pass the scheduler's own filters, and lets one of them through."""
+    """An extender that notes the nodes which pass the scheduler's filters, and lets at most one through."""
 
     def __init__(self):
         self.offered = {}

@@ -1,7 +1,6 @@
 import pytest
 
-from snugpack.core.packing.consolidation.blockers import find_blockers
-from snugpack.core.packing.consolidation.draining import consolidate
+from snugpack.core.packing.consolidation.draining import consolidate, held_nodes
 from snugpack.core.packing.rules import PackingRules
 from tests.builders import budget, node
 from tests.report import clusters
@@ -14,7 +13,7 @@ SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
 
 def drained(*objects, **rules):
     layout = layout_of(*objects)
-    result = consolidate(layout, find_blockers(layout), PackingRules(**rules))
+    result = consolidate(layout, held_nodes(layout), PackingRules(**rules))
     moves = {
         layout.names[row]: {move.resident.pod.metadata.name: layout.names[move.target] for move in moves}
         for row, moves in result.emptied.items()
@@ -33,9 +32,20 @@ def holds_a(*objects):
 
 
 def test_the_lighter_node_is_emptied_and_its_daemons_stay_behind():
-    daemon = running("agent", "a", owner_kind="DaemonSet", **SCRATCH)
+    daemon = running("agent", "a", "0", owner_kind="DaemonSet", **SCRATCH)
     moves, kept, _ = drained(node("a"), node("b"), running("p", "a"), daemon, running("q", "b", "3"))
     assert (moves, kept) == ({"a": {"p": "b"}}, {"b": ["takes-pods"]})
+
+
+def test_a_node_that_could_never_go_takes_pods_before_one_that_could():
+    nodes = node("a"), node("b", labels={"disk": "ssd"}), node("c")
+    pods = (
+        running("p", "a", "500m"),
+        running("tied", "b", nodeSelector={"disk": "ssd"}),
+        running("q", "c", "2"),
+    )
+    moves, kept, _ = drained(*nodes, *pods)
+    assert (moves, kept) == ({"a": {"p": "b"}, "c": {"q": "b"}}, {"b": ["node-selector"]})
 
 
 def test_of_two_equal_loads_the_dearer_node_goes():
@@ -66,14 +76,12 @@ def test_of_two_equal_loads_the_dearer_node_goes():
         ("node-selector", [running("p", "a", nodeSelector={"disk": "ssd"})]),
         ("pod-anti-affinity", [running("p", "a", **apart("anchor"))]),
         ("pod-affinity", [running("p", "a", **together("absent"))]),
-        ("topology-spread", [running("p", "a", **spread("anchor"))]),
+        ("topology-spread", [running("p", "a", **spread("anchor")), running("q", "b", app="anchor")]),
         ("host-port", [on_port(running("p", "a"), 80), on_port(running("q", "b"), 80)]),
         ("no-room", [running("p", "a", "2"), running("q", "a", "2")]),
     ],
 )
 def test_each_blocker_is_named(kind, objects):
-    if kind == "topology-spread":
-        objects = [*objects, running("second", "b", app="anchor")]
     assert holds_a(*objects) == [kind]
 
 
@@ -124,7 +132,7 @@ def test_replicas_are_gathered_on_one_node_only_if_no_other_will_do_and_that_is_
 def test_moves_empty_their_nodes_overfill_none_and_leave_the_layout_as_it_was(seed):
     layout = layout_of(*clusters.random_cluster(seed))
     before = layout.free.copy()
-    result = consolidate(layout, find_blockers(layout), PackingRules())
+    result = consolidate(layout, held_nodes(layout), PackingRules())
     assert (layout.free == before).all()
     assert sorted([*result.emptied, *result.kept]) == list(range(12))
     for row, moves in result.emptied.items():
