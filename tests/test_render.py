@@ -1,5 +1,8 @@
 import base64
+import re
 from pathlib import Path
+
+import yaml
 
 from snugpack import render
 from snugpack.certs import issue_directory
@@ -26,3 +29,10 @@ def test_every_webhook_fails_open_and_spares_system_namespaces(tmp_path):
         assert (hook["failurePolicy"], hook["timeoutSeconds"]) == ("Ignore", 2)
         assert hook["namespaceSelector"]["matchExpressions"][0]["values"] == ["kube-system", "ours"]
         assert base64.b64decode(hook["clientConfig"]["caBundle"]) == (tmp_path / "ca.crt").read_bytes()
+
+
+def test_the_manual_shows_the_configuration_that_is_rendered():
+    manual = (Path(__file__).parent.parent / "docs/install.md").read_text()
+    (shown,) = re.findall(r"```yaml\n(apiVersion: kubescheduler.*?)```", manual, re.DOTALL)
+    paths = Path("/etc/snugpack/certs"), Path("/etc/kubernetes/scheduler.conf")
+    assert yaml.safe_load(shown) == render.scheduler_config("https://127.0.0.1:8443", *paths)

@@ -9,6 +9,7 @@ from snugpack.local.tools import tool
 from snugpack.webhook.config.settings import parse_settings
 from tests.manifests.chart import CHART, PLAIN, by_name, objects, plain_yaml
 
+OWN = {"source": "secret", "secretName": "mine", "caBundle": "-----BEGIN CERTIFICATE-----"}
 EVERYTHING = {
     "publishing": {"enabled": True},
     "networkPolicy": {"enabled": True},
@@ -140,8 +141,9 @@ def test_the_service_monitor_reaches_every_status_port():
         ({"config": {"mode": "shadow"}}, "mode"),
         ({"server": {"failClosedNamespaces": ["kube-system"]}}, "cannot fail closed"),
         ({"server": {"failClosedNamespaces": ["snugpack"]}}, "cannot fail closed"),
-        ({"certificates": {"source": "secret", "secretName": "mine"}}, "caBundle"),
-        ({"certificates": {"source": "secret", "caBundle": "-----BEGIN CERTIFICATE-----"}}, "secretName"),
+        ({"certificates": {**OWN, "caBundle": ""}}, "caBundle"),
+        ({"certificates": {**OWN, "secretName": ""}}, "secretName"),
+        ({"certificates": {**OWN, "caBundle": OWN["caBundle"] + "BEGIN PRIVATE KEY"}}, "a private key"),
     ],
 )
 def test_bad_values_are_refused_by_name(values, message):

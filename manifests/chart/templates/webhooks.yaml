@@ -13,6 +13,9 @@
 {{- if not (contains "-----BEGIN CERTIFICATE-----" .Values.certificates.caBundle) }}
 {{- fail "certificates.caBundle must be the CA's PEM text when certificates.source is secret: use --set-file certificates.caBundle=ca.crt" }}
 {{- end }}
+{{- if contains "PRIVATE KEY" .Values.certificates.caBundle }}
+{{- fail "certificates.caBundle holds a private key, which the webhook configurations would publish: give certificates only" }}
+{{- end }}
 {{- $_ := set $client "caBundle" (b64enc .Values.certificates.caBundle) }}
 {{- end }}
 
