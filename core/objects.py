@@ -208,10 +208,13 @@ class PodSpec(BriefPodSpec, frozen=True):
     scheduling_gates: tuple[Model, ...] = ()
 
 
-class Condition(Model, frozen=True):
+class BriefCondition(Model, frozen=True):
+    reason: str = ""
+
+
+class Condition(BriefCondition, frozen=True):
     type: str = ""
     status: str = ""
-    reason: str = ""
 
 
 class ContainerStatus(Model, frozen=True):
@@ -220,19 +223,23 @@ class ContainerStatus(Model, frozen=True):
     allocated_resources: dict[str, str] | None = None
 
 
-class PodStatus(Model, frozen=True):
+class BriefPodStatus(Model, frozen=True):
     phase: str = ""
-    nominated_node_name: str = ""
     resize: str = ""  # Until 1.33, where the PodResizePending condition took over.
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[BriefCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class PodStatus(BriefPodStatus, frozen=True):
+    nominated_node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
 
 
 class BriefPod(Model, frozen=True):
     metadata: BriefMetadata = BriefMetadata()
     spec: BriefPodSpec = BriefPodSpec()
-    status: PodStatus = PodStatus()
+    status: BriefPodStatus = BriefPodStatus()
 
     @property
     def finished(self) -> bool:
@@ -250,6 +257,7 @@ class Pod(BriefPod, frozen=True):
 
     metadata: Metadata = Metadata()
     spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
 
 
 class NodeSpec(Model, frozen=True):

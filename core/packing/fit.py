@@ -16,7 +16,7 @@ def fits(free: Amounts, request: Amounts) -> Mask:
 
     As in kube-scheduler, a resource that is not requested may be overdrawn.
     """
-    return np.asarray(((free >= request) | (request <= 0)).all(axis=-1))
+    return np.asarray(~np.vecdot(free < request, request > 0))  # On booleans, this is a fast "any of both".
 
 
 def copies(free: Amounts, request: Amounts) -> Floats:

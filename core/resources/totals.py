@@ -5,7 +5,7 @@ from typing import Any
 
 from snugpack.core.decoding import from_data
 from snugpack.core.errors import InputError
-from snugpack.core.objects import BriefContainer, BriefPod, BriefPodSpec, Node, PodStatus
+from snugpack.core.objects import BriefContainer, BriefPod, BriefPodSpec, BriefPodStatus, Node
 from snugpack.core.resources.sets import ResourceSet
 
 PodLike = BriefPod | Mapping[str, Any]
@@ -56,10 +56,11 @@ def total_allocatable(nodes: Iterable[Node | Mapping[str, Any]]) -> ResourceSet:
     return sum((ResourceSet.parse(node.status.allocatable) for node in typed), ResourceSet())
 
 
-def resize_infeasible(status: PodStatus) -> bool:
+def resize_infeasible(status: BriefPodStatus) -> bool:
+    """No condition but PodResizePending gives this reason."""
     for condition in status.conditions:
-        if condition.type == "PodResizePending":
-            return condition.reason == "Infeasible"
+        if condition.reason == "Infeasible":
+            return True
     return status.resize == "Infeasible"
 
 
