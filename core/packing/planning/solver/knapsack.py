@@ -111,4 +111,4 @@ def _worth_trying(problem: Problem, values: Floats, offer: int) -> Ints:
     need = np.asfortranarray(problem.demand[shapes])
     plentiful = problem.most[offer, shapes] >= copies(problem.capacity[offer], need)
     stands_in = np.triu(fits(need, need[:, None, :]), 1) & plentiful[:, None]
-    return shapes[~stands_in.any(axis=0)]
+    return np.delete(shapes, np.flatnonzero(stands_in.any(axis=0)))
