@@ -33,7 +33,7 @@ rules:
   {{- if .Values.publishing.enabled }}
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [create, update, delete]
+    verbs: [create, delete]
   - apiGroups: [""]
     resources: [services]
     verbs: [create, patch, delete]
