@@ -7,7 +7,8 @@ seconds: a clean end proves that we have seen everything, and a longer silence t
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
+from weakref import WeakSet
 
 import aiohttp
 import msgspec
@@ -30,6 +31,8 @@ _READ_BYTES = 2**19  # Bounds the work between two turns of the event loop.
 _FRESH = Gauge("snugpack_view_fresh", "1 while the view of a resource is current, else 0", ["resource"])
 _LISTS = Counter("snugpack_view_lists_total", "Full lists taken", ["resource"])
 _FAILURES = Counter("snugpack_view_failures_total", "Lists and watches that failed", ["resource"])
+
+_watches: dict[str, WeakSet["Watch[Any]"]] = {}
 
 log = structlog.get_logger()
 
@@ -69,7 +72,9 @@ class Watch(Generic[T]):
         self._decoder: msgspec.json.Decoder[_Event[T]] = msgspec.json.Decoder(_Event[kind])  # type: ignore[valid-type]
         self._version = ""
         self._trusted_until = 0.0
-        _FRESH.labels(self.resource).set_function(lambda: self.fresh)
+        alike = _watches.setdefault(self.resource, WeakSet())
+        alike.add(self)
+        _FRESH.labels(self.resource).set_function(lambda: all(watch.fresh for watch in alike))
 
     @property
     def fresh(self) -> bool:
