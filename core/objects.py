@@ -13,6 +13,7 @@ ZONE_LABEL = "topology.kubernetes.io/zone"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 IGNORE_LABEL = "snugpack.dev/ignore"
+_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
 class Model(msgspec.Struct, rename="camel", frozen=True, gc=False):
@@ -283,6 +284,10 @@ class Node(Model, frozen=True):
     @property
     def zone(self) -> str:
         return self.metadata.labels.get(ZONE_LABEL, "")
+
+    @property
+    def in_control_plane(self) -> bool:
+        return any(label in self.metadata.labels for label in _CONTROL_PLANE_LABELS)
 
     @property
     def ready(self) -> bool:

@@ -16,13 +16,12 @@ Basis = Literal["cpu", "nodes"]
 Worker = tuple[str, str]
 """A node's zone and allocatable CPU."""
 
-_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _NANO_PER_MILLI = 10**6
 
 
 def worker(node: Node) -> Worker | None:
     """What a node adds to the shares. Like Kubernetes, we leave out control-plane and unready nodes."""
-    if not node.ready or any(label in node.metadata.labels for label in _CONTROL_PLANE_LABELS):
+    if not node.ready or node.in_control_plane:
         return None
     return node.zone, node.status.allocatable.get("cpu", "0")
 

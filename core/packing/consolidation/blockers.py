@@ -22,17 +22,12 @@ _ON_NODES = (
     "karpenter.sh/do-not-consolidate",
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
 )
-_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
 class Blocker(msgspec.Struct, frozen=True):
     kind: str
     reason: str
     pod: str = ""
-
-
-def in_control_plane(node: Node) -> bool:
-    return any(label in node.metadata.labels for label in _CONTROL_PLANE_LABELS)
 
 
 def find_blockers(layout: Layout) -> dict[int, list[Blocker]]:
@@ -51,7 +46,7 @@ def find_blockers(layout: Layout) -> dict[int, list[Blocker]]:
 
 
 def _of_node(node: Node, *, up: bool) -> Iterator[Blocker]:
-    if in_control_plane(node):
+    if node.in_control_plane:
         yield Blocker("control-plane", "it is a control plane node")
     if not up:
         yield Blocker("not-ready", "the node is not ready")

@@ -41,7 +41,7 @@ def stuck_nodes(layout: Layout, known: Collection[int]) -> Iterator[tuple[int, B
             # One look serves all replicas. A miss costs little: the pod is still tried at its turn.
             alike = each.tenant.owner, each.tenant.shape
             if alike not in has_choice:
-                has_choice[alike] = np.count_nonzero(layout.allowed(each)) > 1
+                has_choice[alike] = int(np.count_nonzero(layout.allowed(each))) > 1
             if not has_choice[alike] and (blocker := _blocker_now(layout, each)):
                 yield row, blocker
                 break

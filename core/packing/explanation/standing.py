@@ -12,8 +12,9 @@ from snugpack.core.resources.shapes import shape_text
 _AIMS = {
     "most-allocated": "ends up fullest in CPU and memory",
     "best-fit": "has the least room left afterwards",
+    "usable": "loses the least room that this cluster's usual pods could use",
 }
-_OWN_AIM = "loses the least room that this cluster's usual pods could use"
+_OWN_AIM = "wastes the least room that this cluster's usual pods could use, with the cost of keeping it on"
 
 
 class Ranked(msgspec.Struct, rename="camel", frozen=True):

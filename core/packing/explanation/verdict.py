@@ -16,11 +16,10 @@ from snugpack.core.packing.fit import Rows
 from snugpack.core.packing.placer import Placer, Ranking
 from snugpack.core.packing.rules import PackingRules
 from snugpack.core.packing.zones import Backed, zone_ranks
+from snugpack.core.pools.needs import NEEDS_ANNOTATION
 from snugpack.core.routing.request import ROUTING_LABEL, own_shares
 from snugpack.core.routing.service import is_routed
 from snugpack.core.routing.shares import Basis, ZoneCapacity
-
-_NEEDS_ANNOTATION = "snugpack.dev/needs"
 
 
 class Group(msgspec.Struct, frozen=True):
@@ -143,5 +142,5 @@ def _unseen(layout: Layout, resident: Resident, *, guest: bool) -> Iterator[str]
         yield "preemption of pods with a lower priority"
     if guest and not resident.pod.status.phase:
         yield "what admission adds to a manifest: LimitRange defaults, a RuntimeClass's rules, sidecars"
-        if _NEEDS_ANNOTATION in resident.pod.metadata.annotations:
-            yield f"the annotation {_NEEDS_ANNOTATION}, which the webhook turns into a node affinity"
+        if NEEDS_ANNOTATION in resident.pod.metadata.annotations:
+            yield f"the annotation {NEEDS_ANNOTATION}, which the webhook turns into a node affinity"

@@ -13,21 +13,19 @@ from snugpack.core.objects import Pod, SpreadConstraint
 from snugpack.core.packing.feasibility.checks import Check, selector_text
 from snugpack.core.packing.feasibility.nodes import Landing, NodeTable
 from snugpack.core.packing.feasibility.rules import APART, PORT, SPREAD, TOGETHER, Rule, RuleReader
-from snugpack.core.packing.fit import Floats, Mask, Rows
+from snugpack.core.packing.feasibility.tally import Tally
+from snugpack.core.packing.fit import Mask, Rows
 from snugpack.core.packing.planning.terms import Term, TermIndex
 from snugpack.core.packing.snapshot import Snapshot
 
 _encode = msgspec.msgpack.Encoder().encode
 
-Tally = dict[int, int]
-"""How many pods each node's row holds."""
-
 
 @dataclass(eq=False)
 class _Tracked:
     rule: Rule
-    owners: Tally = field(default_factory=dict)
-    selected: Tally = field(default_factory=dict)
+    owners: Tally = field(default_factory=Tally)
+    selected: Tally = field(default_factory=Tally)
 
     @cached_property
     def about(self) -> str:
@@ -47,10 +45,10 @@ class Ties:
     def count(self, row: int, sign: int, *, leaving: bool = False) -> None:
         """Record such a pod as arriving on a node (sign 1) or as gone from it (sign -1)."""
         for tracked in self.owns:
-            _add(tracked.owners, row, sign)
+            tracked.owners.add(row, sign)
         for tracked in self.bears:
             if not (leaving and tracked.rule.spread):
-                _add(tracked.selected, row, sign)
+                tracked.selected.add(row, sign)
 
 
 def tie(pods: Sequence[Pod], snapshot: Snapshot) -> list[Ties]:
@@ -104,7 +102,7 @@ class Neighbours:
                 remedy = f"make the anti-affinity to {about} a preferred one"
                 yield Check(kind, ~self._near(tracked, tracked.selected), reason, remedy)
         for tracked in ties.bears:
-            if tracked.rule.term.rule == APART and tracked.owners:
+            if tracked.rule.term.rule == APART and tracked.owners.rows:
                 reason = f"other pods have an anti-affinity to {tracked.about}"
                 remedy = f"relax other pods' anti-affinity to {tracked.about}"
                 yield Check(APART, ~self._near(tracked, tracked.owners), reason, remedy)
@@ -115,25 +113,17 @@ class Neighbours:
         kube-scheduler would let it go, but they could not be scheduled there again.
         """
         for tracked in ties.bears:
-            if tracked.rule.term.rule == TOGETHER:
-                codes = self._table.domains(tracked.rule.topology_key).codes
-                if any(
-                    other != row and codes[other] == codes[row] != 0 for other in tracked.owners
-                ) and not any(codes[other] == codes[row] for other in tracked.selected):
+            if tracked.rule.term.rule == TOGETHER and not self._near(tracked, tracked.selected)[row]:
+                domains = self._table.domains(tracked.rule.topology_key)
+                others = domains.labelled & (np.arange(len(domains.codes)) != row)
+                if tracked.owners.per_domain(domains, others)[domains.codes[row]]:
                     reason = f"other pods have an affinity to {tracked.about}"
-                    yield Check(TOGETHER, codes == codes[row], reason, "")
-
-    def _per_domain(self, key: str, tally: Tally, counted: Mask) -> Floats:
-        codes, by_value, _ = self._table.domains(key)
-        rows = np.fromiter(tally, np.intp, len(tally))
-        pods = np.fromiter(tally.values(), np.float64, len(tally)) * counted[rows]
-        return np.asarray(np.bincount(codes[rows], pods, len(by_value) + 1), np.float64)
+                    yield Check(TOGETHER, domains.codes == domains.codes[row], reason, "")
 
     def _near(self, tracked: _Tracked, tally: Tally) -> Mask:
         """The nodes that share a domain with any of these pods."""
-        key = tracked.rule.topology_key
-        domains = self._table.domains(key)
-        return np.asarray((self._per_domain(key, tally, domains.labelled) > 0).take(domains.codes))
+        domains = self._table.domains(tracked.rule.topology_key)
+        return np.asarray((tally.per_domain(domains, domains.labelled) > 0).take(domains.codes))
 
     def _together(self, tracked: _Tracked, ties: Ties) -> Mask:
         near = self._near(tracked, tracked.selected)
@@ -155,7 +145,7 @@ class Neighbours:
         for each in ties.owns:
             if each.rule.spread:
                 counted = counted & self._table.domains(each.rule.topology_key).labelled
-        pods = self._per_domain(key, tracked.selected, counted)
+        pods = tracked.selected.per_domain(self._table.domains(key), counted)
         present = np.zeros(len(pods), np.bool_)
         present[codes[counted]] = True
         # A drained node is a domain until it is deleted. These two lines hold before and after that.
@@ -186,10 +176,3 @@ def _likeness(pod: Pod) -> object:
     return _encode(
         (metadata.namespace, metadata.labels, rules, spec.topology_spread_constraints)
     ), host_ports(spec)
-
-
-def _add(tally: Tally, row: int, sign: int) -> None:
-    if count := tally.get(row, 0) + sign:
-        tally[row] = count
-    else:
-        del tally[row]

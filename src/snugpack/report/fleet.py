@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 import numpy as np
 
 from snugpack.core.objects import INSTANCE_TYPE_LABEL
-from snugpack.core.packing.consolidation.blockers import in_control_plane
 from snugpack.core.packing.feasibility.layout import Layout
 from snugpack.core.packing.planning.catalog import InstanceType
 from snugpack.core.packing.planning.planner import plan, plan_on_own_nodes
@@ -31,7 +30,7 @@ def cheapest_fleet(
     priced = bool(layout.prices.any())
     costs = layout.prices if priced else np.ones(len(layout.nodes))
     # Leaving these out of the plan but not out of its total keeps the totals comparable.
-    kept = {row for row, node in enumerate(layout.nodes) if in_control_plane(node) or not costs[row]}
+    kept = {row for row, node in enumerate(layout.nodes) if node.in_control_plane or not costs[row]}
     rows = [row for row in range(len(layout.nodes)) if row not in kept]
     found = _plan(layout, rows, catalog if priced else None, progress)
     bound = found.lower_bound + costs[list(kept)].sum()

@@ -56,6 +56,16 @@ def test_spread_counts_no_terminating_pod():
     assert open_to(pod(**spread("web"), **WEB), first) == {"x1", "x2", "y1"}
 
 
+def test_a_workload_on_hundreds_of_nodes_is_counted_as_it_moves():
+    nodes = [node(f"n{index:03}") for index in range(300)]
+    pods = [running(f"w{index}", f"n{index:03}", app="web") for index in range(299)]
+    layout = layout_of(*nodes, *pods, guests=[pod(**apart("web"))])
+    assert np.flatnonzero(layout.allowed(layout.guests[0])).tolist() == [299]
+    layout.lift(layout.residents["default/w7"])
+    layout.put(layout.residents["default/w7"], 299)
+    assert np.flatnonzero(layout.allowed(layout.guests[0])).tolist() == [7]
+
+
 def test_a_host_port_clashes_only_in_its_protocol():
     holder = on_port(running("w", "x1"), 53)
     assert "x1" not in open_to(on_port(pod(), 53), holder)
