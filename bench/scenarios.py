@@ -104,7 +104,7 @@ def generate(kind: str, seed: int, traces: Path | None = None) -> dict[str, Any]
     question, family = kind.split("-")
     cluster = FAMILIES[family](rng, traces)
     rng.shuffle(cluster.machines)
-    pods = _fill(cluster) if question == "fill" else _churn(rng, cluster)
+    pods = QUESTIONS[question](rng, cluster)
     return {
         "about": f"{kind}, seed {seed}",
         "nodes": [
@@ -120,7 +120,7 @@ def generate(kind: str, seed: int, traces: Path | None = None) -> dict[str, Any]
     }
 
 
-def _fill(cluster: Cluster) -> Iterator[dict[str, Any]]:
+def _fill(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
     """Pods that ask for all the GPUs, or all the CPU if there are none."""
     capacity = _capacity(cluster)
     scarce = 2 if capacity.gpus else 0
@@ -129,6 +129,15 @@ def _fill(cluster: Cluster) -> Iterator[dict[str, Any]]:
         size, _ = next(cluster.pods)
         left -= size[scarce]
         yield {"requests": _quantities(size)}
+
+
+def _grow(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
+    """The pods of `_fill`, with short-lived ones among them: nearly a third of all arrivals leave again."""
+    staying = list(_fill(rng, cluster))
+    for now, pod in enumerate(staying):
+        yield pod | {"start": now}
+        if now < 0.9 * len(staying) and rng.random() < 0.45:
+            yield rng.choice(staying) | {"start": now, "end": now + rng.randint(1, len(staying) // 12)}
 
 
 def _churn(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
@@ -142,6 +151,9 @@ def _churn(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
     for size, life in pods:
         yield {"requests": _quantities(size), "start": int(now), "end": int(now + life)}
         now += rng.expovariate(CHURN_PODS / span * (1 + swing * math.sin(2 * math.pi * waves * now / span)))
+
+
+QUESTIONS = {"fill": _fill, "grow": _grow, "churn": _churn}
 
 
 def _bursts(
@@ -189,7 +201,7 @@ def _quantities(size: Size) -> dict[str, str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=[f"{q}-{family}" for q in ("fill", "churn") for family in FAMILIES])
+    parser.add_argument("kind", choices=[f"{q}-{family}" for q in QUESTIONS for family in FAMILIES])
     parser.add_argument("seed", type=int)
     parser.add_argument("--traces", type=Path, help="the folder of the openb CSV files")
     arguments = parser.parse_args()

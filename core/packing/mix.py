@@ -14,7 +14,7 @@ _REVIEW_EVERY = 128
 # has changed, or the pods seen have grown by this much, which lets rare shapes in.
 _DRIFT = 0.08
 _HALF_LIFE_ARRIVALS = 10_000
-_GROWTH_ARRIVALS = 200
+_GROWTH_ARRIVALS = 80
 
 
 class Mix:

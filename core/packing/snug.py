@@ -23,26 +23,26 @@ from snugpack.core.packing.tenant import Tenant
 from snugpack.core.resources.shapes import Shape
 
 # Waste, beside a weight of 1 for the usable room that the pod takes.
-_RARE_ROOM = 0.32
+_RARE_ROOM = 2.4
 _LEFT_OVER = 0.35
-_STRANDED = 0.3
-_LOPSIDED = 1.4
+_STRANDED = 0.35
+_LOPSIDED = 3.0
 _MEMORY_WORTH = 0.6
 
 # Rent.
 _KEEPING_ON = 4.0
-_OPENING = 0.5
-_DEARNESS = 4.0
-_SURPLUS = 12.0
+_OPENING = 0.6
+_DEARNESS = 5.0
+_SURPLUS = 50.0
 _OWN_REPLICAS = 0.25
+_IRREPLACEABLE = 0.003
 
 # How rent fades.
-_FULLNESS = 0.3
-_SHARPNESS = 4
+_FULLNESS = 0.55
 _LEAST_RENT = 0.05
 
 # The fleet's totals are taken afresh after one call for this many nodes, so a call's share is constant.
-_NODES_PER_CALL = 200
+_NODES_PER_CALL = 40
 
 
 class Snug:
@@ -65,12 +65,12 @@ class Snug:
         (empty,) = (pods == 0).nonzero()
         if len(empty):
             rent[empty] += self._opening(self._waste, tenant.shape, rows[empty])
-        pressure = min(self._mix.growth + _FULLNESS * self._fullness, 1) ** _SHARPNESS
+        pressure = min(self._mix.growth / (1 - _FULLNESS * self._fullness), 1) ** 2
         return self._waste.of(tenant.shape, rows) + (1 - (1 - _LEAST_RENT) * pressure) * rent
 
     def _opening(self, waste: "_Waste", shape: Shape, rows: Rows) -> Floats:
-        """Which empty node: one that is cheap for the room we can use, and rich in what the others lack."""
-        worse = waste.dearness(shape, rows) + self._surplus[rows]
+        """Which empty node: one that is cheap for its usable room, rich in what the others lack, and common."""
+        worse = waste.dearness(shape, rows) + self._reluctance[rows]
         return np.asarray(worse + (_OPENING - worse.min()))
 
     def _take_stock(self, waste: "_Waste") -> None:
@@ -78,9 +78,13 @@ class Snug:
         in_use = (fleet.pods > 0).astype(np.float64)
         room, free = in_use @ fleet.allocatable, in_use @ fleet.free
         total = np.ones(len(in_use)) @ fleet.allocatable
-        self._fullness = float(((room - free) / np.maximum(total, 1)).max(where=weights > 0, initial=0))
+        self._fullness = float(
+            ((room - free) / np.maximum(total, 1)).max(where=weights > 0, initial=0).clip(max=1)
+        )
         spare = np.clip((free + 1) / (room + 1), 0, 1)
-        self._surplus = fleet.allocatable @ (_SURPLUS * weights * spare) / waste.sizes
+        self._reluctance = (
+            fleet.allocatable @ (_SURPLUS * weights * spare) / waste.sizes + waste.irreplaceable
+        )
         self._calls_left = 1 + len(fleet.rows) // _NODES_PER_CALL
 
 
@@ -92,6 +96,7 @@ class _Waste(Valuation):
         self.weights = _weights(fleet)
         self.sizes = np.maximum(fleet.allocatable @ self.weights, SMALLEST_SIZE)
         self._prices = np.maximum(node_costs(fleet), 1e-9)
+        self.irreplaceable = _IRREPLACEABLE * (len(fleet.rows) / _stand_ins(fleet, self.weights)) ** 2
         requests, shares = usual_pods(fleet, mix)
         sizes = np.maximum(requests @ self.weights, 1e-9)
         weightiest = np.argsort(-shares * sizes, kind="stable")[:USUAL_SHAPES]
@@ -144,6 +149,15 @@ class _Waste(Valuation):
 
     def _size(self, request: Floats) -> float:
         return max(float(request @ self.weights), SMALLEST_SIZE)
+
+
+def _stand_ins(fleet: Fleet, weights: Floats) -> Floats:
+    """For each node: how many are about as large, in the resource where it has the fewest equals."""
+    counts = [
+        len(amounts) - np.searchsorted(np.sort(amounts), amounts * 0.97)
+        for amounts in fleet.allocatable.T[weights > 0]
+    ]
+    return np.asarray(np.minimum.reduce(counts, initial=len(fleet.rows)))
 
 
 def _weights(fleet: Fleet) -> Floats:

@@ -1,0 +1,96 @@
+"""The default policy beside its rivals: on the scenario files given, or else on fresh ones.
+
+No figure here depends on the machine.
+"""
+
+import argparse
+from pathlib import Path
+from statistics import fmean
+
+from bench.scenarios import FAMILIES, SYNTHETIC, generate
+from snugpack.core.decoding import from_data
+from snugpack.core.packing.rules import PackingRules
+from snugpack.core.packing.scenario import Scenario
+from snugpack.core.packing.simulation.compare import RIVALS, compare, limit
+from snugpack.core.packing.simulation.stream import Stream
+from snugpack.readers.scenarios import read_scenario
+
+# A fill may fall this many points short of the usable-room policy.
+ALLOWANCE = 1.5
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells):
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def files(paths):
+    header("Scenario", *RIVALS, "bound")
+    for path in paths:
+        stream = Stream(read_scenario(path))
+        cells = []
+        for result in compare(stream, RIVALS, PackingRules()).values():
+            dropped = result.mean("unplaced") if stream.churns else 0
+            figure = result.mean("mean_cost" if stream.churns else "allocated")
+            cells.append(f"{figure:.2f}" + (f" ({dropped:.0f} unplaced)" if dropped else ""))
+        bound = limit(stream)
+        row(path.stem, *cells, "-" if bound is None else f"{bound:.2f}")
+
+
+def fresh(kind, seeds, traces, names):
+    for seed in range(1, seeds + 1):
+        yield compare(Stream(from_data(generate(kind, seed, traces), Scenario)), names, PackingRules())
+
+
+def filling(kinds, seeds, traces):
+    names = ("snugpack", "usable", "default", "most")
+    header("% allocated", *names, "Under default or most", f"Over {ALLOWANCE} under usable")
+    for kind in kinds:
+        runs = [
+            [each[name].mean("allocated") for name in names] for each in fresh(kind, seeds, traces, names)
+        ]
+        row(
+            kind,
+            *(f"{fmean(column):.2f}" for column in zip(*runs, strict=True)),
+            f"{sum(ours < max(stock) - 1e-9 for ours, _, *stock in runs)} of {seeds}",
+            f"{sum(ours < usable - ALLOWANCE for ours, usable, *_ in runs)} of {seeds}",
+        )
+
+
+def churning(kinds, seeds, traces):
+    header("Cost beside tuned", "Mean", "Best", "Worst", "Dearer", "5% cheaper", "More pods unplaced")
+    for kind in kinds:
+        runs = [(r["snugpack"], r["tuned"]) for r in fresh(kind, seeds, traces, ("snugpack", "tuned"))]
+        gaps = [ours.mean("mean_cost") / tuned.mean("mean_cost") - 1 for ours, tuned in runs]
+        row(
+            kind,
+            *(f"{gap:+.1%}" for gap in (fmean(gaps), min(gaps), max(gaps))),
+            f"{sum(gap > 0 for gap in gaps)} of {seeds}",
+            f"{sum(gap <= -0.05 for gap in gaps)} of {seeds}",
+            f"{sum(ours.mean('unplaced') > tuned.mean('unplaced') for ours, tuned in runs)} of {seeds}",
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--seeds", type=int, default=10, help="fresh scenarios of each kind")
+    parser.add_argument(
+        "--traces", type=Path, help="the folder of the openb CSV files, for two more families"
+    )
+    arguments = parser.parse_args()
+    if arguments.files:
+        files(arguments.files)
+        return
+    families = FAMILIES if arguments.traces else SYNTHETIC
+    filling([f"{q}-{f}" for q in ("fill", "grow") for f in families], arguments.seeds, arguments.traces)
+    print()
+    churning([f"churn-{family}" for family in families], arguments.seeds, arguments.traces)
+
+
+if __name__ == "__main__":
+    main()
