@@ -69,7 +69,7 @@ class Snug:
         return self._waste.of(tenant.shape, rows) + (1 - (1 - _LEAST_RENT) * pressure) * rent
 
     def _opening(self, waste: "_Waste", shape: Shape, rows: Rows) -> Floats:
-        """Which empty node: one that is cheap for its usable room, rich in what the others lack, and common."""
+        """Prefer an empty node that is cheap for its usable room, rich in what others lack, and common."""
         worse = waste.dearness(shape, rows) + self._reluctance[rows]
         return np.asarray(worse + (_OPENING - worse.min()))
 
