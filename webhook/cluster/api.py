@@ -33,6 +33,7 @@ _PAGE = aiohttp.ClientTimeout(total=60, connect=10, sock_read=30)
 _PAGE_ATTEMPTS = 4
 # The library reads a kubeconfig's tokenFile and runs its exec plugin only on loading, so we reload.
 _CREDENTIAL_SECONDS = 60
+_PLUGIN_SECONDS = 10
 
 
 class ApiError(ReportedError):
@@ -60,7 +61,7 @@ class Status(Model, frozen=True):
 
 @contextlib.asynccontextmanager
 async def connect(access: Access) -> AsyncIterator["Api"]:
-    api = Api(access, await load_configuration(access))
+    api = Api(*await load_configuration(access))
     try:
         yield api
     finally:
@@ -70,7 +71,7 @@ async def connect(access: Access) -> AsyncIterator["Api"]:
 class Api:
     """Paths are as the API serves them, such as `/api/v1/nodes`. Keywords become the query."""
 
-    def __init__(self, access: Access, configuration: Configuration) -> None:
+    def __init__(self, configuration: Configuration, access: Access) -> None:
         self.may_write: Callable[[], bool] = lambda: True
         """Asked before each write. The reconciler ties it to its Lease."""
         self._access, self._configuration = access, configuration
@@ -160,8 +161,7 @@ class Api:
                     if response.status != 401 or renewed:
                         raise await _refusal(method, path, response)
         except (aiohttp.ClientError, OSError) as error:
-            reason = "timed out" if isinstance(error, TimeoutError) else str(error)
-            raise ApiError(0, f"{method} {path}: no answer from the API server: {reason}") from None
+            raise ApiError(0, f"{method} {path}: no answer from the API server: {_cause(error)}") from None
 
     def _headers(self) -> dict[str, str]:
         headers = {"Accept": "application/json", "User-Agent": f"snugpack/{__version__}"}
@@ -171,11 +171,15 @@ class Api:
 
     async def _renew_credentials(self, reconnect: bool) -> None:
         self._loaded = time.monotonic()
-        # A file caught in mid-swap is no reason to drop credentials that may still work.
-        with contextlib.suppress(InputError):
-            self._configuration = await load_configuration(self._access)
-            if reconnect and self._configuration.cert_file:
-                old, self._rest = self._rest, _transport(self._configuration)
+        # A file caught in mid-swap, or a plugin that hangs, is no reason to drop what may still work.
+        with contextlib.suppress(InputError, TimeoutError):
+            async with asyncio.timeout(_PLUGIN_SECONDS):
+                configuration, _ = await load_configuration(self._access)
+            if configuration.host != self._configuration.host:
+                return  # Our views and our Lease are of the cluster that we started with.
+            self._configuration = configuration
+            if reconnect and configuration.cert_file:
+                old, self._rest = self._rest, _transport(configuration)
                 await old.close()
 
     async def _write(
@@ -203,6 +207,15 @@ def _transport(configuration: Configuration) -> RESTClientObject:
         return RESTClientObject(configuration)
     except OSError as error:
         raise InputError(f"cannot use the kubeconfig's certificates: {error}") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    # The whole text of these has the proxy's URL, which may hold a password.
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered {error.status} {error.message}"
+    return error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
 
 
 def _decode(body: bytes, kind: type[T], path: str) -> T:
