@@ -19,7 +19,6 @@ _CACHED_SHAPES = 256
 # Single precision halves the work. This nudge keeps an exact fit from rounding down to one copy fewer.
 _NUDGE = 1 + 4e-7
 _UNLIMITED = 1e20
-_FEW_ROWS = 64
 
 
 def size_weights(fleet: Fleet) -> Floats:
@@ -50,22 +49,26 @@ class Copies:
     """`fit.copies` for a fixed set of requests and many rooms, several times faster."""
 
     def __init__(self, requests: Floats) -> None:
-        self._columns = np.flatnonzero(requests.any(axis=0))
-        asked = requests.T[self._columns, :, None]
-        self._per_unit = np.where(asked > 0, _NUDGE / np.maximum(asked, 1), _UNLIMITED).astype(np.float32)
+        asked = requests.sum(axis=0) > 0
+        asked[PODS] = True
+        self._columns = np.flatnonzero(asked)
+        amounts = requests.T[self._columns]
+        per_unit = np.where(amounts > 0, _NUDGE / np.maximum(amounts, 1), _UNLIMITED)
+        # Laid out in blocks, so that one matrix product divides every resource by every request.
+        blocks = per_unit[:, :, None] * np.eye(len(amounts))[:, None]
+        self._blocks, self._sides = blocks.reshape(-1, len(amounts)).astype(np.float32), amounts.shape
 
     def __call__(self, free: Floats) -> Floats:
         """A row for each request, and a column for each row of `free`."""
         # Amounts are whole, so a thousandth holds no pod that asks for the resource, and any that does not.
         amounts = np.maximum(free.T.take(self._columns, axis=0), 1e-3, dtype=np.float32)
-        if len(free) <= _FEW_ROWS:
-            copies = np.minimum.reduce(self._per_unit * amounts[:, None], initial=_UNLIMITED)
-            return np.asarray(np.floor(copies))
-        # One resource at a time takes more calls, but stays in the processor's cache.
-        copies = np.full((self._per_unit.shape[1], len(free)), _UNLIMITED, np.float32)
-        for per_unit, amount in zip(self._per_unit, amounts, strict=True):
-            np.minimum(copies, per_unit * amount, out=copies)
+        copies = np.minimum.reduce(self._blocks.dot(amounts).reshape(*self._sides, len(free)))
         return np.asarray(np.floor(copies, out=copies))
+
+    def total(self, free: Floats) -> Floats:
+        """For each request, over all rows. It goes in pieces that stay in the processor's cache."""
+        pieces = np.array_split(free, 1 + len(free) // 512)
+        return np.asarray(sum(self(piece).sum(axis=1) for piece in pieces))
 
 
 class Kept:

@@ -101,3 +101,10 @@ def test_the_fast_count_of_copies_agrees_with_the_exact_one_on_exact_fits(rooms)
     requests = rng.integers(0, 40, (20, 3)) * np.array([100, 2**26, 1.0]) + (0, 0, 1)
     free = requests[rng.integers(20, size=rooms)] * rng.integers(-1, 30, (rooms, 1))
     assert (Copies(requests)(free) == copies(free, requests[:, None])).all()
+
+
+def test_a_device_that_every_node_has_and_no_pod_wants_changes_nothing():
+    scenario = generate("churn-services", 3)
+    nodes, pods = [each | {"price": 1} for each in scenario["nodes"][:30]], scenario["pods"][:150]
+    plugged = [each | {"allocatable": each["allocatable"] | {"example.com/eni": "9"}} for each in nodes]
+    assert outcome(stream(plugged, pods)).nodes.tolist() == outcome(stream(nodes, pods)).nodes.tolist()
