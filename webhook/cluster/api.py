@@ -215,6 +215,8 @@ def _cause(error: Exception) -> str:
     # The whole text of these has the proxy's URL, which may hold a password.
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered {error.status} {error.message}"
+    if isinstance(error, aiohttp.InvalidURL):
+        return "its URL, or its proxy's, is malformed"
     return error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
 
 

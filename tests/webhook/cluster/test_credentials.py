@@ -111,11 +111,12 @@ async def test_netrc_is_not_read(tmp_path, url, monkeypatch):
         assert await reached(api) == ("a", "Bearer a-token")
 
 
-async def test_a_refusing_proxy_is_reported_without_its_password(tmp_path, url):
-    proxy = {"proxy-url": url.replace("//", "//someone:hush@")}
+@pytest.mark.parametrize(("password", "cause"), [("hush", "the proxy answered 407"), ("hush#1", "malformed")])
+async def test_trouble_with_a_proxy_is_reported_without_its_password(tmp_path, url, password, cause):
+    proxy = {"proxy-url": url.replace("//", f"//someone:{password}@")}
     path = write(tmp_path / "config", url.replace("http:", "https:"), "a", "a", **proxy)
     async with connect(Access(path)) as api:
-        with pytest.raises(ApiError, match="the proxy answered 407") as raised:
+        with pytest.raises(ApiError, match=cause) as raised:
             await reached(api)
     assert "hush" not in str(raised.value)
 
