@@ -5,6 +5,7 @@ becomes text, nulls are dropped, and the target type alone decides what is a num
 a field typed `int | str` may receive "8080" for 8080.
 """
 
+import re
 from collections.abc import Hashable
 from typing import Any, ClassVar, TypeVar
 
@@ -17,6 +18,14 @@ T = TypeVar("T")
 
 MAX_DEPTH = 100  # The deepest real objects, schemas inside CRDs, reach about 40 levels.
 MAX_ALIASED_VALUES = 1_000_000
+
+_CAUSES = {
+    r"^ *\t": "a tab indents it; use spaces",
+    r"\{\{": "it is a template; give the output of `helm template`",
+    r"^```": "remove the Markdown fence, ```",
+    "\N{NO-BREAK SPACE}": "it has a no-break space, as text copied from a page does; use a plain one",
+}
+"""What is usually wrong, by a sign on or just above the line where the parser gave up."""
 
 
 def text_of(data: bytes | bytearray) -> str:
@@ -45,7 +54,14 @@ def from_data(data: object, kind: type[T]) -> T:
     try:
         return msgspec.convert(_as_text(data, MAX_DEPTH), kind, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(str(error).replace("`$.", "`")) from None
+        raise InputError(_in_plain_words(str(error))) from None
+
+
+def _in_plain_words(message: str) -> str:
+    """Every scalar is text by now, so msgspec's "got `str`" would puzzle someone who typed 2.5."""
+    message = re.sub(r"`int( \| null)?`, got `str`", "a whole number", message)
+    message = re.sub(r"`float( \| null)?`, got `str`", "a number", message)
+    return re.sub(r"`bool( \| null)?`, got `str`", "true or false", message).replace("`$.", "`")
 
 
 def _as_text(data: object, depth: int) -> object:
@@ -97,12 +113,21 @@ def yaml_documents(text: str) -> list[tuple[int, Any]]:
                 documents.append((node.start_mark.line + 1, data))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"line {line}: not valid YAML or JSON: {error.problem}") from None
+        raise InputError(f"line {line}: not valid YAML or JSON: {_cause(text, line, error)}") from None
     except InputError:
         raise
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as from `!!int x`
         raise InputError(f"not valid YAML or JSON: {' '.join(str(error).split())}") from None
     return documents
+
+
+def _cause(text: str, line: int, error: yaml.MarkedYAMLError) -> str | None:
+    """The line itself is never quoted, as it may hold a secret."""
+    lines = text.split("\n", line)[:line]
+    if "NOTES:" in map(str.rstrip, lines):
+        return "these are a release's NOTES; give the output of `helm template` or `helm get manifest`"
+    causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, "\n".join(lines[-2:]), re.M))
+    return next(causes, error.problem)
 
 
 def _check_limits(text: str) -> None:

@@ -62,7 +62,7 @@ def test_a_file_is_tried_on_top_of_the_other_objects():
         (
             f"{LIST_PODS} -f -",
             EXAMPLE.replace("clusterScope", "clusterscope"),
-            "unknown field `clusterscope`",
+            "did you mean 'clusterScope'",
         ),
         (f"{LIST_PODS} -f -", EXAMPLE.replace("kind: ServiceAccount", "kind: User"), "needs `user`"),
     ],

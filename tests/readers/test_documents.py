@@ -27,6 +27,19 @@ def names(*paths):
     return [(document.kind, document.to(Pod).metadata.name) for document in read_documents(paths)]
 
 
+@pytest.fixture(autouse=True, params=["small", "large"])
+def size(request, monkeypatch):
+    """Large JSON is read by another path."""
+    if request.param == "large":
+        monkeypatch.setattr(documents, "MAX_TYPED_JSON_BYTES", 0)
+
+
+def test_a_custom_resource_is_not_taken_for_the_kind_whose_name_it_has(tmp_path):
+    versions = ("batch/v1", "batch.volcano.sh/v1alpha1")
+    (tmp_path / "jobs.json").write_text(json.dumps([{"apiVersion": v, "kind": "Job"} for v in versions]))
+    assert [kind for kind, _ in names(tmp_path)] == ["Job", "Job.batch.volcano.sh"]
+
+
 @pytest.mark.parametrize("windows", [False, True])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_the_same_objects(tmp_path, spelling, windows):
@@ -54,6 +67,12 @@ def test_a_folder_gives_its_manifests_at_any_depth_but_not_hidden_ones(tmp_path)
         ('{"kind": "List", "items": [{}, 7]}', r"items\[1\]: expected an object"),
         ('{"kind": "List", "items": 7}', "`items` must be a list"),
         ('{"kind": "Pod",\n"spec": {', r"in\.yaml: line \d: not valid"),
+        ("# Source: chart/empty.yaml\n---\n", "the input is empty"),
+        ("Kind: Pod", "did you mean 'kind'"),
+        ("kind: Pod\nspec:\n\tpriority: 1", "line 3: .* a tab indents it"),
+        ("kind: Pod\nspec: {{ .Values.spec }}", "it is a template"),
+        ("kind: Pod\n\nNOTES:\n1. Run this:\nkubectl get pods\nand wait", "a release's NOTES"),
+        ("kind: Pod\nspec: {priority: 2.5}", "Expected a whole number - at `spec.priority`"),
         ("NAME READY\nweb 1/1", "expected an object, but found 'NAME READY"),
     ],
 )

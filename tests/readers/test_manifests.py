@@ -36,6 +36,23 @@ def test_what_is_skipped_or_replaced_is_noted(caplog):
     assert "1 Rollout" in caplog.text
 
 
+@pytest.mark.parametrize(("replicas", "expected"), [(None, 4), (6, 6), (0, 0)])
+def test_an_autoscaled_workload_counts_at_least_its_minimum(replicas, expected, caplog):
+    scaler = {
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"namespace": "default"},
+        "spec": {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 4, "maxReplicas": 9},
+    }
+    assert counted(scaler, workload(replicas=replicas)) == [("Deployment", "web", expected)]
+    assert "allows 4 to 9 replicas" in caplog.text
+
+
+def test_a_helm_hook_is_counted_and_noted(caplog):
+    hook = pod("smoke", annotations={"helm.sh/hook": "test"})
+    assert counted(hook) == [("Pod", "smoke", 1)]
+    assert "but are counted: smoke" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [

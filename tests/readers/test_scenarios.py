@@ -31,14 +31,15 @@ def test_keys_in_another_case_and_numbers_as_text_are_understood(read):
 
 
 def test_an_unknown_key_is_noted(read, caplog):
-    read(pods=[{"name": "a", "request": {"cpu": 1}}])
-    assert "pods: not considered: request" in caplog.text
+    read(pods=[{"name": "a", "owner": "shop"}])
+    assert "pods: not considered: owner" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
         ({"kind": "Pod"}, "not a scenario"),
+        ({"pods": [{"name": "a", "request": {"cpu": 1}}]}, "did you mean 'requests'"),
         ({"pods": [{"name": "a"}, {"name": "a"}]}, "2 pods are named 'a'"),
         ({"pods": [{"name": "a", "requests": {"cpu": "lots"}}]}, "pod a: cpu: 'lots'"),
         ({"pods": [{"name": "a", "start": 2}, {"name": "b", "start": 1}]}, "pod b starts before"),

@@ -12,11 +12,13 @@ import msgspec
 from snugpack.core.decoding import MAX_DEPTH, from_data, from_json, text_of, yaml_documents
 from snugpack.core.errors import InputError, at
 from snugpack.readers.files import place_of, read_bytes
+from snugpack.readers.spelling import check_key, check_spelling
 
 T = TypeVar("T")
 
 MAX_JSON_BYTES = 4 * 2**30  # kubectl prints about 2 GiB for 150,000 pods.
 MAX_YAML_BYTES = 64 * 2**20  # YAML takes some fifty times its size in memory to read.
+MAX_TYPED_JSON_BYTES = 2**20  # More than this was written by a program, and needs no check of spelling.
 SUFFIXES = (".json", ".yaml", ".yml")
 
 _JSON_START = re.compile(rb"\s*[{\[]")
@@ -27,34 +29,38 @@ _SPACE = re.compile(r"\s*")
 class Document:
     place: str
     kind: str
-    """As written, or empty for a document that is no Kubernetes object."""
+    """As written, and `Kind.group` for a custom resource. Empty for what is no Kubernetes object."""
     body: msgspec.Raw | dict[str, Any]
 
     def to(self, kind: type[T]) -> T:
         with at(self.place):
-            return (
-                from_json(self.body, kind)
-                if isinstance(self.body, msgspec.Raw)
-                else from_data(self.body, kind)
-            )
+            if isinstance(self.body, msgspec.Raw):
+                return from_json(self.body, kind)
+            check_spelling(self.body, kind)
+            return from_data(self.body, kind)
 
 
 class _Envelope(msgspec.Struct):
     """Items stay as bytes, so a large dump is only ever decoded into the fields that we read."""
 
     kind: str | None = None
+    api_version: str | None = msgspec.field(default=None, name="apiVersion")
     items: list[msgspec.Raw] | None = None
 
 
 def read_documents(paths: Iterable[str | Path]) -> Iterator[Document]:
     """A path is a file, a folder of them, or `-`. JSON may be several values, one after another."""
+    place, empty = "", True
     for path in paths:
         for file in _files(Path(path)):
             place = place_of(file)
             with at(place):
                 values = _values(read_bytes(file, MAX_JSON_BYTES))
+            empty = empty and not values
             for line, value in values:
                 yield from _opened(f"{place}:{line}" if len(values) > 1 else place, value, "", MAX_DEPTH)
+    if place and empty:
+        raise InputError(f"{place}: the input is empty; did the command that wrote it fail?")
 
 
 def _files(path: Path) -> list[Path]:
@@ -77,7 +83,7 @@ def _values(data: bytearray) -> list[tuple[int, Any]]:
     if not _JSON_START.match(data):
         return _yaml(data)
     try:
-        return [(1, from_json(data, msgspec.Raw))]
+        return [(1, from_json(data, msgspec.Raw if len(data) > MAX_TYPED_JSON_BYTES else object))]
     except InputError as error:
         if len(data) > MAX_YAML_BYTES:
             raise InputError(f"not one valid JSON value: {error}") from None
@@ -120,7 +126,10 @@ def _look(value: object) -> tuple[str, list[Any] | None]:
             found = msgspec.json.decode(value, type=_Envelope | list[msgspec.Raw] | None)
         except (msgspec.ValidationError, UnicodeDecodeError):
             return _look(from_json(value, object))
-        value = msgspec.structs.asdict(found) if isinstance(found, _Envelope) else found
+        if isinstance(found, _Envelope):
+            value = {"kind": found.kind, "apiVersion": found.api_version, "items": found.items}
+        else:
+            value = found
     match value:
         case list() | None:
             return "List", value
@@ -130,5 +139,19 @@ def _look(value: object) -> tuple[str, list[Any] | None]:
                 raise InputError("`kind` must be text")
             if kind.endswith("List") and not isinstance(items, list | None):
                 raise InputError("`items` must be a list")
-            return kind, items if isinstance(items, list) else None
-    raise InputError(f"expected an object, but found {str(value)[:40]!r}")
+            if not kind or (kind.endswith("List") and items is None):
+                for key in value:
+                    check_key(key, ("kind", "items"))
+            if isinstance(items, list):
+                return kind, items
+            return _qualified(kind, str(value.get("apiVersion"))), None
+    raise InputError(
+        f"expected an object, but found {str(value)[:40]!r}; "
+        "give YAML or JSON, such as kubectl prints with -o json"
+    )
+
+
+def _qualified(kind: str, api_version: str) -> str:
+    """Volcano has a Job, Knative a Service and Longhorn a Node. None is the kind that we know."""
+    group = api_version.partition("/")[0]
+    return f"{kind}.{group}" if kind and "." in group and not group.endswith(".k8s.io") else kind

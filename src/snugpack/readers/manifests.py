@@ -3,15 +3,16 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from snugpack.core.errors import InputError, at
-from snugpack.core.objects import Metadata, Pod
+from snugpack.core.objects import Metadata, Model, OwnerReference, Pod
 from snugpack.core.resources.shapes import pod_shape
 from snugpack.core.workloads import WORKLOAD_KINDS, Workload
 from snugpack.readers.documents import Document
 
 _KINDS = {kind.lower(): kind for kind in ("Pod", *WORKLOAD_KINDS)}
+_HOOK_ANNOTATION = "helm.sh/hook"
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +29,28 @@ class Demand:
     """For a DaemonSet this is one, on each node."""
 
 
+class _ScalerSpec(Model, frozen=True):
+    scale_target_ref: OwnerReference = OwnerReference()
+    min_replicas: int = 1
+    max_replicas: int = 1
+
+
+class _Scaler(Model, frozen=True):
+    """A HorizontalPodAutoscaler."""
+
+    metadata: Metadata = Metadata()
+    spec: _ScalerSpec = _ScalerSpec()
+
+
 def demands(documents: Iterable[Document]) -> list[Demand]:
     """Finished pods and Jobs ask for nothing. Of an object that is given twice, the last counts."""
     found: dict[tuple[str, str, str], tuple[Metadata, Demand]] = {}
     skipped: Counter[str] = Counter()
+    scalers: list[Document] = []
     for index, document in enumerate(documents):
-        if not (kind := _KINDS.get(document.kind.lower())):
+        if document.kind.lower() == "horizontalpodautoscaler":
+            scalers.append(document)
+        elif not (kind := _KINDS.get(document.kind.lower())):
             skipped[document.kind or "without a kind"] += 1
         elif read := _read(document, kind):
             metadata = read[0]
@@ -43,6 +60,17 @@ def demands(documents: Iterable[Document]) -> list[Demand]:
                     f"{document.place}: {kind} {metadata.key} replaces the one at {found[key][1].place}"
                 )
             found[key] = read
+    for document in scalers:
+        scaler = document.to(_Scaler)
+        target = scaler.spec.scale_target_ref
+        if (key := (target.kind, scaler.metadata.namespace, target.name)) in found:
+            metadata, demand = found[key]
+            found[key] = metadata, _scaled(demand, scaler.spec)
+    if hooks := [each.name for each, _ in found.values() if _HOOK_ANNOTATION in each.annotations]:
+        log.warning(
+            f"Helm's hooks run only briefly, but are counted: {', '.join(hooks)}; "
+            "`helm template --no-hooks` leaves them out"
+        )
     if skipped:
         counts = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
         log.warning(f"not counted, as they are no pods or built-in workloads: {counts}")
@@ -68,6 +96,16 @@ def _read(document: Document, kind: str) -> tuple[Metadata, Demand] | None:
             raise InputError(f"{replicas} is not a number of replicas")
         pod_shape(pod)
     return None if finished else (metadata, Demand(document.place, kind, pod, replicas))
+
+
+def _scaled(demand: Demand, scaler: _ScalerSpec) -> Demand:
+    """Charts leave `replicas` out when they autoscale. A workload at zero is one that stays off."""
+    replicas = demand.replicas and max(demand.replicas, scaler.min_replicas)
+    log.warning(
+        f"{demand.kind} {demand.pod.metadata.key} is counted at {replicas}; "
+        f"its autoscaler allows {scaler.min_replicas} to {scaler.max_replicas} replicas"
+    )
+    return replace(demand, replicas=replicas)
 
 
 def _owners(metadata: Metadata) -> list[tuple[str, str, str]]:

@@ -1,6 +1,7 @@
 """Every single pod that manifests, scenarios or a cluster ask for, under a name of its own."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,6 +9,8 @@ from msgspec.structs import replace
 
 from snugpack.core.errors import InputError
 from snugpack.core.objects import Container, Metadata, Node, Pod, PodSpec, Resources
+from snugpack.core.resources.shapes import Shape, pod_shape
+from snugpack.core.resources.slips import unit_slips
 from snugpack.readers.documents import Document
 from snugpack.readers.manifests import Demand, demands
 from snugpack.readers.scenarios import is_scenario, scenario_of
@@ -31,7 +34,6 @@ def read_replicas(documents: Iterable[Document]) -> Replicas:
     from_scenarios: list[Demand] = []
 
     def manifests() -> Iterator[Document]:
-        document = None
         for document in documents:
             if document.kind.lower() == "node":
                 found.nodes.append(document.to(Node))
@@ -39,10 +41,10 @@ def read_replicas(documents: Iterable[Document]) -> Replicas:
                 from_scenarios.extend(_scenario_pods(document))
             else:
                 yield document
-        if document is None:
-            raise InputError("the input is empty; if it came through a pipe, did the command before it fail?")
 
-    wanted = demands(manifests()) + from_scenarios
+    wanted = demands(manifests())
+    _note_doubtful_sizes(wanted)
+    wanted += from_scenarios
     if (total := sum(demand.replicas for demand in wanted)) > MAX_PODS:
         raise InputError(f"the input asks for {total:,} pods, and the limit is {MAX_PODS:,}")
     taken: dict[str, int] = {}
@@ -53,6 +55,19 @@ def read_replicas(documents: Iterable[Document]) -> Replicas:
         else:
             found.pods.extend(_named_apart(pod, taken) for pod in _copies(demand))
     return found
+
+
+def _note_doubtful_sizes(wanted: Iterable[Demand]) -> None:
+    """Most charts set no requests until told to, and a plan for those is far too small."""
+    alike: dict[Shape, list[Demand]] = defaultdict(list)
+    for demand in wanted:
+        alike[pod_shape(demand.pod)].append(demand)
+    for shape, (first, *others) in alike.items():
+        who = f"{first.kind} {first.pod.metadata.key}" + (f" and {len(others):,} more" if others else "")
+        if dict(shape).keys().isdisjoint(("cpu", "memory")):
+            log.warning(f"{who}: no CPU or memory is requested, so none is planned for")
+        for slip in unit_slips(first.pod.spec):
+            log.warning(f"{who}: {slip}")
 
 
 def _scenario_pods(document: Document) -> Iterator[Demand]:

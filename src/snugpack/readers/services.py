@@ -36,13 +36,14 @@ def read_services(documents: Iterable[Document]) -> ClusterServices:
     services: dict[str, Service] = {}
     slices: dict[str, list[EndpointSlice]] = defaultdict(list)
     for document in documents:
-        if document.kind == "Node":
+        kind = document.kind.lower()
+        if kind == "node":
             node = document.to(Node)
             nodes[node.metadata.name] = node
-        elif document.kind == "Service":
+        elif kind == "service":
             service = document.to(Service)
             services[service.metadata.key] = service
-        elif document.kind == "EndpointSlice":
+        elif kind == "endpointslice":
             slice_ = document.to(EndpointSlice)
             slices[slice_.service_key].append(slice_)
     return ClusterServices(ZoneCapacity.of(nodes.values()), services, slices)
