@@ -9,6 +9,7 @@ from snugpack.doctor import (
     permissions,
     priority,
     processes,
+    services,
     versions,
     webhooks,
     zones,
@@ -27,6 +28,7 @@ _CHECKS: dict[str, Callable[[Install], Results]] = {
     "permissions": permissions.check,
     "priority": priority.check,
     "zones": zones.check,
+    "services": services.check,
     "versions": versions.check,
 }
 

@@ -14,7 +14,7 @@ from snugpack.core.flowcontrol.matching import account_user, implied_groups
 from snugpack.webhook.admission.probe import Answer
 from snugpack.webhook.cluster.api import Api, Json
 from snugpack.webhook.cluster.credentials import own_namespace
-from snugpack.webhook.cluster.names import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from snugpack.webhook.cluster.names import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, service_namespace
 from snugpack.webhook.config.settings import Settings, parse_settings
 
 SERVER, SCHEDULER = "snugpack", "snugpack-scheduler"
@@ -135,7 +135,7 @@ async def discover(api: Api, hints: Hints) -> Install:
         for webhook in (await api.find(path) or {}).get("webhooks", ())
     ]
     clients = [webhook["clientConfig"] for webhook in webhooks]
-    namespace = next((client["service"]["namespace"] for client in clients if "service" in client), None)
+    namespace = service_namespace(webhooks)
     if namespace and hints.namespace not in (None, namespace):
         raise InputError(f"snugpack is installed in the namespace {namespace}, not {hints.namespace}")
     namespace = namespace or hints.namespace

@@ -37,7 +37,9 @@ async def check_config(install: Install) -> Results:
         yield passed(f"valid, in {(await install.settings()).mode} mode")
     except InputError as error:
         yield finding(
-            str(error), "Correct the chart's `config` value and upgrade. Until then no new pod can start."
+            str(error),
+            "Run `helm rollback`, or correct the chart's `config` value and upgrade without --reuse-values. "
+            "Until then snugpack's pods cannot restart.",
         )
 
 

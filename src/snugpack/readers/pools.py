@@ -11,8 +11,9 @@ from snugpack.core.pools.stored import CONFIG_MAP, ConfigMap, load_records
 from snugpack.core.resources.shapes import node_shape, pod_shape
 from snugpack.core.workloads import Workload
 from snugpack.readers.documents import Document
-from snugpack.webhook.cluster.api import ApiError, connect
-from snugpack.webhook.cluster.credentials import Access
+from snugpack.webhook.cluster.api import ApiError, Json, connect
+from snugpack.webhook.cluster.credentials import Access, own_namespace
+from snugpack.webhook.cluster.names import MUTATING_WEBHOOKS, service_namespace
 from snugpack.webhook.config.settings import Settings, parse_settings
 from snugpack.webhook.pools.store import config_maps
 
@@ -46,6 +47,22 @@ def read_inventory(documents: Iterable[Document], rules: PoolRules) -> Inventory
                 except InputError as error:
                     log.warning(f"pools that have no nodes are not shown: {error}")
     return inventory
+
+
+def installed_namespace(access: Access) -> str:
+    """Where the chart's webhooks point, else the namespace that `reconcile` would take."""
+
+    async def fetch() -> Json | None:
+        async with connect(access) as api:
+            return await api.find(MUTATING_WEBHOOKS)
+
+    try:
+        webhooks = (asyncio.run(fetch()) or {}).get("webhooks", ())
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        webhooks = ()
+    return service_namespace(webhooks) or own_namespace()
 
 
 def live_memory(access: Access, namespace: str) -> list[Document]:

@@ -144,6 +144,19 @@ async def test_a_worker_with_no_zone_is_named(cluster, doctor):
         assert (await doctor.says("finding", "zones", "1 of 6"))["message"].endswith(": b1")
 
 
+async def test_a_labelled_service_that_can_get_no_hints_is_named(cluster, doctor):
+    services = "/api/v1/namespaces/default/services"
+    for spec, algorithm, words in [
+        ({}, "Caped", "did you mean Capped?"),
+        ({"clusterIP": "None"}, "Capped", "it is headless"),
+    ]:
+        metadata = {"name": "web", "labels": {"snugpack.dev/routing": algorithm}}
+        whole = {"selector": {"app": "web"}, "ports": [{"port": 80}]} | spec
+        await cluster.api.create(services, {"metadata": metadata, "spec": whole})
+        await doctor.says("finding", "services", words)
+        await cluster.api.delete(f"{services}/web")
+
+
 async def test_a_scheduler_or_a_chart_of_another_version_is_found(cluster, doctor):
     path = f"{DEPLOYMENTS}/snugpack-scheduler"
     await cluster.api.patch(path, {"spec": {"paused": True}})

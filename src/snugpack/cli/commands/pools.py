@@ -11,7 +11,9 @@ from snugpack.cli import options
 @click.argument("files", nargs=-1, type=click.Path(allow_dash=True), metavar="[FILE]...")
 @options.config
 @click.option("--forget", metavar="POOL", help="Drop a pool that is gone for good from the pool memory.")
-@options.namespace
+@click.option(
+    "--namespace", "-n", metavar="NAME", help="Where snugpack runs.  [default: the chart's, else default]"
+)
 @options.cluster
 @options.output
 def command(
@@ -30,7 +32,7 @@ def command(
 
     \b
     Examples:
-      snugpack pools --namespace snugpack
+      snugpack pools
       snugpack pools examples/pools-cluster.yaml --config examples/pools-config.yaml
     """
     import asyncio
@@ -42,14 +44,15 @@ def command(
     from snugpack.core.pools.summary import summarise
     from snugpack.readers.documents import read_documents
     from snugpack.readers.live import live_documents
-    from snugpack.readers.pools import installed_settings, live_memory, read_inventory
-    from snugpack.webhook.cluster.credentials import Access, own_namespace
+    from snugpack.readers.pools import installed_namespace, installed_settings, live_memory, read_inventory
+    from snugpack.webhook.cluster.credentials import Access
     from snugpack.webhook.config.file import read_settings
     from snugpack.webhook.pools.store import forget_pool
 
     if files and forget:
         raise click.UsageError("--forget changes the live cluster, so it takes no FILE")
-    access, namespace = Access(kubeconfig, context), namespace or own_namespace()
+    access = Access(kubeconfig, context)
+    namespace = namespace or ("" if files else installed_namespace(access))
     settings = read_settings(config) if config or files else installed_settings(access, namespace)
     if forget:
         asyncio.run(forget_pool(access, namespace, forget))
