@@ -29,6 +29,12 @@ def test_every_command_has_an_example(path):
     assert f"snugpack {' '.join(path)}" in shown.partition("Example")[2]
 
 
+@pytest.mark.parametrize("group", sorted({path[:-1] for path in leaves()}), ids=" ".join)
+def test_no_summary_is_cut_off_at_80_columns(group):
+    shown = CliRunner().invoke(cli, [*group, "--help"], terminal_width=78).output
+    assert "..." not in shown.partition("Commands:")[2]
+
+
 def test_help_loads_nothing_heavy():
     imported = subprocess.run(
         [sys.executable, "-X", "importtime", *SNUGPACK[1:], "--help"], capture_output=True, text=True

@@ -42,7 +42,9 @@ def command() -> None:
 )
 @click.pass_context
 def issue(context: click.Context, directory: Path, hosts: tuple[str, ...], days: int) -> None:
-    """Write ca.crt, tls.crt and tls.key for the server, and client.crt and client.key for the scheduler.
+    """Write the certificates of a server and its scheduler.
+
+    The server gets ca.crt, tls.crt and tls.key, and the scheduler client.crt and client.key.
 
     Each run makes a new CA and does not keep its key, so callers need the new ca.crt.
 

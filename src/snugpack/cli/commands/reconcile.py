@@ -19,7 +19,7 @@ def command(
     kubeconfig: str | None,
     context: str | None,
 ) -> None:
-    """Run the sidecar that keeps zone hints, pool memory and certificates.
+    """Run the sidecar for zone hints, pool memory and certificates.
 
     Start as many as you like: only the one that holds the Lease writes.
 

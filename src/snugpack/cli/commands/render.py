@@ -33,7 +33,7 @@ _output = click.option(
 
 @click.group("render")
 def command() -> None:
-    """Print the objects that point Kubernetes at a snugpack you run yourself.
+    """Print what points Kubernetes at a snugpack you run yourself.
 
     \b
     Examples:
@@ -53,7 +53,9 @@ def command() -> None:
 )
 @_output
 def scheduler_config(url: str, cert_dir: Path, kubeconfig: Path | None, output: str) -> None:
-    """A KubeSchedulerConfiguration whose default-scheduler profile calls the extender.
+    """A KubeSchedulerConfiguration that calls the extender.
+
+    It has one profile, default-scheduler.
 
     \b
     Example:

@@ -30,7 +30,7 @@ _NAMED_PODS = 5
 @options.config
 @options.output
 def command(file: str, policy: str | None, alone: bool, config: Path | None, output: str) -> None:
-    """Replay a scenario through the extender's policy, beside models of stock Kubernetes.
+    """Replay a scenario, beside models of stock Kubernetes.
 
     A scenario lists nodes, and pods in order of arrival. The policy sees one pod at a time, and never
     when a pod will end. JSON and YAML output give each pod's node.

@@ -15,7 +15,7 @@ from snugpack.cli import options
 )
 @options.output
 def command(files: tuple[str, ...], nodes: int | None, output: str) -> None:
-    """Add up the requests and limits of workloads, times their replicas.
+    """Add up workloads' requests and limits, times their replicas.
 
     A FILE holds manifests or the output of kubectl get, as YAML or JSON. It may be a folder, or - for
     standard input.
