@@ -99,6 +99,10 @@ def test_what_the_input_lacks_is_said(tmp_path):
         assert words in said
 
 
+def test_other_kinds_are_not_skipped_in_silence(tmp_path):
+    assert "not read: 1 Nodes" in report(saved(tmp_path, node("a"), node("b") | {"kind": "Nodes"})).stderr
+
+
 def test_a_name_cannot_steer_the_terminal(tmp_path):
     assert "\x1b" not in report(saved(tmp_path, node("\x1b[2J"))).stdout
 

@@ -105,7 +105,6 @@ class _Drain:
     def undo(self, row: int, moves: list[Move]) -> None:
         self._layout.in_service[row] = True
         for move in moves:
-            self._layout.lift(move.resident)
             self._layout.put(move.resident, row)
 
     def _hardest_first(self, resident: Resident) -> tuple[bool, float]:

@@ -110,8 +110,10 @@ class Layout:
         return self.fleet.vector(resident.tenant.shape)
 
     def put(self, resident: Resident, row: int) -> None:
-        """Put a pod that is on no node on this one."""
+        """Put a pod on this node, taking it off any other."""
         tenant = resident.tenant
+        if resident.row != NOWHERE:
+            resident.ties.count(resident.row, -1, leaving=tenant.leaving)
         if tenant.node != self.names[row]:
             tenant = replace(tenant, node=self.names[row])
         self.ledger.bind(resident.key, tenant, self.now)

@@ -1,6 +1,7 @@
 """A whole cluster, live or saved, as a `Snapshot`."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -48,10 +49,15 @@ def load_snapshot(files: Sequence[str], access: Access, kinds: Iterable[str] = K
 def read_snapshot(documents: Iterable[Document]) -> Snapshot:
     """Of an object that is given twice, the last counts."""
     found: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+    skipped: Counter[str] = Counter()
     for document in documents:
         if kind := _BY_LOWERCASE.get(document.kind.lower()):
             item = _read(document, kind)
             found[kind][item.metadata.key] = item
+        else:
+            skipped[document.kind or "without a kind"] += 1
+    if skipped:
+        log.warning(f"not read: {', '.join(f'{count} {kind}' for kind, count in skipped.most_common())}")
     if not found["Node"]:
         raise InputError(f"found no Node; save a cluster with: {SAVE_COMMAND}")
     return Snapshot(

@@ -90,7 +90,7 @@ def _read_pods(manifests: tuple[str, ...], namespace: str) -> list["Pod"]:
             pod,
             metadata=replace(
                 pod.metadata,
-                name=pod.metadata.name or pod.metadata.generate_name,
+                name=pod.metadata.name or pod.metadata.generate_name or "(unnamed)",
                 namespace=pod.metadata.namespace or namespace,
             ),
         )

@@ -1,5 +1,6 @@
 """`snugpack report`: what snugpack would save on a cluster, read-only."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,6 +62,9 @@ def command(
     if html:
         _check_destination(html, [*files, catalog, config, kubeconfig])
     settings, prices = read_settings(config), _price_list(catalog)
+    # Nearly all that is made here lives to the end, and a large cluster would be scanned for seconds.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
     with progress("Reading the cluster"):
         snapshot = load_snapshot(files, Access(kubeconfig, context))
     source = ", ".join(Path(place_of(file)).resolve().name for file in files) or context or "The live cluster"
