@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -61,6 +63,26 @@ def test_a_closed_pipe_ends_the_command_quietly():
     done = subprocess.run([*SNUGPACK, "apf", "defaults"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_full_disk_is_one_line():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*SNUGPACK, "apf", "defaults"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "Error: cannot write the result: No space left on device\n")
+
+
+def test_a_name_outside_the_terminals_encoding_is_spelt_out():
+    latin = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    assert b"\\u6771" in subprocess.check_output([*SNUGPACK, "zones", "東=1,b=2"], env=latin)
+
+
+@pytest.mark.parametrize("path", leaves(), ids=" ".join)
+def test_the_shell_can_complete_file_names(path):
+    command = cli
+    for name in path:
+        command = command.get_command(click.Context(command), name)
+    files = [each for each in command.params if re.search("FILE|CSV|DIR", each.metavar or "")]
+    assert [each.name for each in files if not isinstance(each.type, click.Path)] == []
 
 
 def test_a_table_aligns_numbers_right_and_spells_out_control_characters():

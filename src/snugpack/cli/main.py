@@ -1,6 +1,8 @@
 """The `snugpack` command: finds its subcommands, and turns errors into messages and exit codes."""
 
+import errno
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -38,17 +40,28 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
-            # Python flushes stdout once more on its way out, and would complain of the pipe again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard_output()
             ctx.exit(128 + signal.SIGPIPE)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            _discard_output()
+            click.echo(f"Error: cannot write the result: {error.strerror}", err=True)
+            ctx.exit(BAD_INPUT)
         return result
+
+
+def _discard_output() -> None:
+    """Python flushes stdout once more on its way out, and would complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _Notes(logging.Handler):
     """Readers log what they skipped. A person sees each as one line on stderr."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Note: {plain(record.getMessage())}", err=True)
+        # A progress bar replaces sys.stderr to keep lines above itself, and click.echo would go past it.
+        sys.stderr.write(f"Note: {plain(record.getMessage())}\n")
 
 
 @click.group(
@@ -73,4 +86,6 @@ def cli() -> None:
 def main() -> None:
     # Our arrays are small. BLAS threads would only spin on cores that the scheduler needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not exist in the terminal's encoding.
     cli(prog_name="snugpack")

@@ -17,9 +17,22 @@ if TYPE_CHECKING:
 @click.command("explain")
 @click.argument("pod", required=False, metavar="[[NAMESPACE/]POD]")
 @click.option(
-    "--file", "-f", "manifests", multiple=True, metavar="FILE", help="Pods or workloads to explain."
+    "--file",
+    "-f",
+    "manifests",
+    type=click.Path(allow_dash=True),
+    multiple=True,
+    metavar="FILE",
+    help="Pods or workloads to explain.",
 )
-@click.option("--cluster", "saved", multiple=True, metavar="FILE", help="A saved cluster, not the live one.")
+@click.option(
+    "--cluster",
+    "saved",
+    type=click.Path(allow_dash=True),
+    multiple=True,
+    metavar="FILE",
+    help="A saved cluster, not the live one.",
+)
 @click.option("--namespace", "-n", metavar="NAME", help="Of POD, or of manifests that name none.")
 @click.option(
     "--top", type=click.IntRange(1), default=5, show_default=True, metavar="N", help="Ranks to print."

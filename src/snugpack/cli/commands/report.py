@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 
 
 @click.command("report")
-@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.argument("files", nargs=-1, type=click.Path(allow_dash=True), metavar="[FILE]...")
 @click.option(
     "--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write one self-contained page."
 )
 @click.option(
     "--catalog",
+    type=click.Path(),
     metavar="CSV",
     help="Prices, and the instance types to buy from.  [default: EC2 prices, and the cluster's own types]",
 )

@@ -27,10 +27,21 @@ def _amount(context: click.Context, option: click.Parameter, value: float | None
 @click.option(
     "--nodes", metavar="COUNTS", help="Each zone's nodes, or its share of traffic.  [default: equal]"
 )
-@click.option("--cases", metavar="CSV", help="Rows of case, zone, nodes and endpoints.")
+@click.option(
+    "--cases",
+    type=click.Path(allow_dash=True),
+    metavar="CSV",
+    help="Rows of case, zone, nodes and endpoints.",
+)
 @click.option("--service", "-s", "services", multiple=True, metavar="[NS/]NAME", help="Only this Service.")
 @click.option(
-    "--file", "-f", "files", multiple=True, metavar="FILE", help="A saved cluster, not the live one."
+    "--file",
+    "-f",
+    "files",
+    type=click.Path(allow_dash=True),
+    multiple=True,
+    metavar="FILE",
+    help="A saved cluster, not the live one.",
 )
 @click.option(
     "--algorithm", "-a", "chosen", multiple=True, metavar="NAME", help="Only this, with its traffic table."
@@ -91,6 +102,8 @@ def command(
         raise click.UsageError("Give only one of: endpoint counts, --cases, or --service and --file.")
     if nodes is not None and not endpoints:
         raise click.UsageError("--nodes goes with endpoint counts, as in: snugpack zones 4/4/3 --nodes 5/3/2")
+    if endpoints and endpoints[0].lower().endswith((".csv", ".json", ".yaml", ".yml")):
+        raise click.UsageError("Give a CSV of cases with --cases, and a saved cluster with --file.")
     defaults = read_settings(config).routing.defaults
     if max_overload is not None:
         with at("--max-overload"):
