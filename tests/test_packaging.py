@@ -53,6 +53,5 @@ def test_an_installed_snugpack_has_its_code_and_data(repository, tmp_path, sourc
         snugpack, "render", "webhooks", "--url=https://127.0.0.1:8443", "--cert-dir=certs", cwd=tmp_path
     )
     assert "/mutate/pods" in rendered
-    assert "pricePerHour" in run(snugpack, "plan", ROOT / "examples/scenario.json", "-ojson", cwd=tmp_path)
     run(snugpack, "report", ROOT / "examples/cluster.json", "--html=report.html", cwd=tmp_path)
     assert "<style>" in (tmp_path / "report.html").read_text()

@@ -31,9 +31,18 @@ def test_the_demo_beats_stock_kubernetes_and_leaves_nothing(tmp_path):
     assert (processes_using(tmp_path), list(tmp_path.iterdir())) == ([], [])
 
 
+def as_in_a_terminal():
+    """A shell starts background jobs, as these tests may be, with Ctrl-C ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 async def test_ctrl_c_leaves_nothing(tmp_path):
     with subprocess.Popen(
-        DEMO, env=os.environ | {"TMPDIR": str(tmp_path)}, stderr=subprocess.PIPE, text=True
+        DEMO,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=as_in_a_terminal,
     ) as demo:
         await until(lambda: any("kube-scheduler" in line for line in processes_using(tmp_path)), seconds=300)
         demo.send_signal(signal.SIGINT)
