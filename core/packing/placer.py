@@ -37,6 +37,8 @@ class Placer:
         names = {rules.policy, *self._own_policies.values()}
         self._policies = {name: POLICIES[name](ledger.fleet, ledger.mix) for name in names if name}
 
+    # On AVX-512, OpenBLAS flags small products as invalid for what lies in lanes that it does not use.
+    @np.errstate(invalid="ignore")
     def rank(self, arrival: Arrival, rows: Rows, now: float) -> Ranking | None:
         """Rank the candidate nodes, or give None if the pod fits none of them."""
         fleet, shape = self._fleet, arrival.tenant.shape

@@ -65,10 +65,9 @@ class Copies:
         copies = np.minimum.reduce(self._blocks.dot(amounts).reshape(*self._sides, len(free)))
         return np.asarray(np.floor(copies, out=copies))
 
-    def total(self, free: Floats) -> Floats:
-        """For each request, over all rows. It goes in pieces that stay in the processor's cache."""
-        pieces = np.array_split(free, 1 + len(free) // 512)
-        return np.asarray(sum(self(piece).sum(axis=1) for piece in pieces))
+    def of_many(self, free: Floats) -> Floats:
+        """The same, in pieces that stay in the processor's cache."""
+        return np.hstack([self(piece) for piece in np.array_split(free, 1 + len(free) // 512)])
 
 
 class Kept:

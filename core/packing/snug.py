@@ -1,6 +1,7 @@
 """The default policy. A node costs the room that the pod would waste there, plus rent for keeping it on.
 
-Rent fades as the cluster is about to fill, since every node will then be on whatever we choose.
+Rent fades while the cluster grows and the nodes in use are nearly full, since more will soon be on
+whatever we choose.
 The weights were fitted together on generated scenarios: judge any change with `python -m bench.policy`.
 """
 
@@ -24,9 +25,13 @@ _IRREPLACEABLE = 0.003
 # How much a full cluster magnifies growth, and the share of the rent that never fades.
 _FULLNESS = 0.55
 _LEAST_RENT = 0.05
+# With this share of the usable room free on the nodes in use: rent may fade in full, and not at all.
+_TIGHT, _SLACK = 0.1, 0.3
 
-# The fleet is summed afresh after one call for this many nodes, so that a call's share is constant.
+# The fleet is summed afresh after one call for this many nodes, so that a call's share is constant,
+# and when the nodes in use have grown by this factor.
 _NODES_PER_CALL = 40
+_MORE_IN_USE = 1.025
 
 
 class Snug:
@@ -38,7 +43,7 @@ class Snug:
         fleet = self._fleet
         if self._waste.outdated:
             self._revalue()
-        elif not self._calls_left:
+        elif not self._calls_left or np.count_nonzero(fleet.pods) > _MORE_IN_USE * self._in_use:
             self._take_stock()
         self._calls_left -= 1
 
@@ -49,7 +54,7 @@ class Snug:
         if len(empty):
             rent[empty] += self._opening(tenant.shape, rows[empty])
         pressure = min(self._mix.growth / (1 - _FULLNESS * self._fullness), 1) ** 2
-        return self._waste.of(tenant.shape, rows) + (1 - (1 - _LEAST_RENT) * pressure) * rent
+        return self._waste.of(tenant.shape, rows) + (1 - self._fading * pressure) * rent
 
     def _opening(self, shape: Shape, rows: Rows) -> Floats:
         """Prefer an empty node that is cheap for its usable room, rich in what others lack, and common."""
@@ -65,7 +70,7 @@ class Snug:
         self._take_stock()
 
     def _take_stock(self) -> None:
-        """Find how full the cluster is, and how much of each node is what the nodes in use have to spare."""
+        """Find how full the nodes in use are, and how much of each node is what they have to spare."""
         fleet, weights = self._fleet, self._waste.weights
         in_use = (fleet.pods > 0).astype(np.float64)
         room, free = in_use @ fleet.allocatable, in_use @ fleet.free
@@ -74,7 +79,9 @@ class Snug:
         spare = np.clip((free + 1) / (room + 1), 0, 1)
         surplus = fleet.allocatable @ (weights * spare) / self._sizes
         self._drawbacks = self._fixed_drawbacks + _SURPLUS * surplus
-        self._calls_left = 1 + len(fleet.rows) // _NODES_PER_CALL
+        rows = np.flatnonzero(fleet.pods)
+        self._fading = float(np.interp(self._waste.slack(rows), (_TIGHT, _SLACK), (1 - _LEAST_RENT, 0)))
+        self._in_use, self._calls_left = len(rows), 1 + len(fleet.rows) // _NODES_PER_CALL
 
 
 def _stand_ins(fleet: Fleet, weights: Floats) -> Floats:

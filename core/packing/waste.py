@@ -44,9 +44,11 @@ class Waste(Valuation):
         self._copies = Copies(requests[weightiest])
 
         say = shares / np.maximum(sizes, SMALLEST_SIZE) ** _SMALL_PODS_SAY
-        rarity = np.minimum(len(fleet.rows) / (self._copies.total(fleet.allocatable) + 1), _RAREST)
+        places = self._copies.of_many(fleet.allocatable)
+        rarity = np.minimum(len(fleet.rows) / (places.sum(axis=1) + 1), _RAREST)
         self._worth = np.array([say / (say.sum() or 1) * sizes, _RARE_ROOM * shares * rarity**2], np.float32)
         """What room for one pod of each usual shape adds to a node's usable room, and to its rare room."""
+        self._usable_when_empty = self._worth[0] @ places
         self._tilt = np.zeros_like(fleet.allocatable)
         """Times a node's free room, this gives the free share of its CPU less that of its memory."""
         for column, sign in ((CPU, 1), (MEMORY, -1)):
@@ -60,6 +62,11 @@ class Waste(Valuation):
         """The size that this pod and those after it could take on each of these empty nodes."""
         kept = self.kept_for(("fillable", shape))
         return kept.get(rows, lambda stale: self._fillable(self._fleet.vector(shape), stale))
+
+    def slack(self, rows: Rows) -> float:
+        """The share of these nodes' usable room that is still free."""
+        usable = self._before.get(rows, self._appraise)[:, 0]
+        return float(usable.sum() / (self._usable_when_empty[rows].sum() or 1))
 
     def _waste(self, request: Floats, rows: Rows) -> Floats:
         """The weighted sum of these, but for a constant:

@@ -36,6 +36,15 @@ def test_replicas_fill_one_node_before_they_open_the_next(cpu, memory, each):
     assert placed.tolist() == [0] * each + [1] * each
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_burst_of_small_pods_on_a_mostly_empty_cluster_takes_few_nodes(seed):
+    chance = random.Random(seed)
+    kinds = [pod(chance.choice([0.1, 0.25, 0.5, 1, 2]), 2 ** chance.randint(-3, 2)) for _ in range(60)]
+    nodes = [node(31.85, 125), node(35.85, 70), node(31.85, 250)] * 40
+    burst = stream(nodes, [kind for kind in kinds for _ in range(10)])
+    assert outcome(burst).nodes_used <= outcome(burst, "most").nodes_used + 2
+
+
 def test_of_two_like_nodes_the_cheaper_is_opened():
     assert outcome(stream([node(price=2), node(price=1), node(price=3)], [pod()])).nodes.tolist() == [1]
 
