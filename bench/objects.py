@@ -119,10 +119,6 @@ def pod(number, on_node=""):
     return made
 
 
-def bound_pod(number, nodes):
-    return pod(number, node_name(random.Random(number).randrange(nodes)))
-
-
 def _running(number, container):
     status = {
         "name": "app",

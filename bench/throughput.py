@@ -9,11 +9,27 @@ from bench import objects
 from snugpack.core.objects import BriefPod
 from snugpack.local.objects import NODES, PODS, create_all, delete_all, until
 from snugpack.local.plane import control_plane
-from snugpack.local.replay import SCHEDULERS, start_scheduler
+from snugpack.local.replay import MOST_ALLOCATED
+from snugpack.render import scheduler_config
 from snugpack.webhook.cluster.api import connect
 from snugpack.webhook.cluster.mirror import Mirror
 
-NODE_COUNT, POD_COUNT, RUNS = 1000, 1500, 3
+NODE_COUNT, POD_COUNT, RUNS = 1000, 1500, 5
+# Each with its percentageOfNodesToScore: None leaves it as it comes, and 0 is Kubernetes' own.
+SCHEDULERS = (
+    ("default", None),
+    ("MostAllocated", None),
+    ("snugpack", None),
+    ("snugpack", 0),
+    ("MostAllocated", 10),
+)
+
+
+def start_scheduler(plane, name, sample):
+    config = {"default": {}, "MostAllocated": MOST_ALLOCATED}.get(name)
+    if config is None:
+        config = scheduler_config(plane.serve("--only=extender").url, plane.cert_dir)
+    plane.scheduler(config if sample is None else config | {"percentageOfNodesToScore": sample})
 
 
 def pending_pod(number):
@@ -22,8 +38,8 @@ def pending_pod(number):
     return {"metadata": metadata, "spec": pod["spec"]}
 
 
-async def pods_per_second(plane, api, scheduler):
-    """From the first bind that a watch sees to the last."""
+async def run(plane, api, scheduler):
+    """Pods a second, from the first bind that a watch sees to the last, and the nodes that they took."""
     await create_all(api, PODS, map(pending_pod, range(POD_COUNT)))
     pods, bound_at = Mirror(api, PODS, BriefPod), {}
     pods.listen(
@@ -31,25 +47,33 @@ async def pods_per_second(plane, api, scheduler):
     )
     watch, earlier = asyncio.create_task(pods.watch.run()), len(plane.processes)
     await pods.watch.synced.wait()
-    await asyncio.to_thread(start_scheduler, plane, scheduler)
+    await asyncio.to_thread(start_scheduler, plane, *scheduler)
     await until(lambda: len(bound_at) == POD_COUNT, seconds=300)
     watch.cancel()
     plane.end_processes(keep=earlier)
     await delete_all(api, PODS)
-    return (POD_COUNT - 1) / (max(bound_at.values()) - min(bound_at.values()))
+    seconds = max(bound_at.values()) - min(bound_at.values())
+    return (POD_COUNT - 1) / seconds, len({pod.spec.node_name for pod in pods.items.values()})
 
 
 async def compare(plane):
-    rates = {scheduler: [] for scheduler in SCHEDULERS}
+    runs = {scheduler: [] for scheduler in SCHEDULERS}
     async with connect(plane.access) as api:
         await create_all(api, NODES, (objects.node(n) | {"metadata": _new(n)} for n in range(NODE_COUNT)))
         for _, scheduler in itertools.product(range(RUNS), SCHEDULERS):
-            rates[scheduler].append(await pods_per_second(plane, api, scheduler))
-    print("| Scheduler | Pods bound a second | Runs | snugpack's ratio to it |\n|---|---|---|---|")
-    for scheduler, runs in rates.items():
-        ratio = median(rates["snugpack"]) / median(runs)
+            runs[scheduler].append(await run(plane, api, scheduler))
+    stock = median(rate for rate, _ in runs["default", None])
+    print(
+        "| Scheduler | Sample | Pods a second | Range | Beside the default | Nodes used |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for (name, sample), results in runs.items():
+        rates, nodes = zip(*results, strict=True)
+        share = {None: "as shipped", 0: "Kubernetes' own"}.get(sample, f"{sample}%")
         print(
-            f"| {scheduler} | {median(runs):.0f} | {', '.join(f'{run:.0f}' for run in runs)} | {ratio:.2f}× |"
+            f"| {name} | {share} | {median(rates):.0f} | {min(rates):.0f} to {max(rates):.0f} "
+            f"| {median(rates) / stock:.2f}× | {median(nodes):.0f} |"
         )
 
 

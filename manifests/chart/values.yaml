@@ -36,6 +36,8 @@ reconciler:
 scheduler:
   enabled: true
   replicas: 2
+  # Default: 10. Above 100 nodes, more packs a little tighter and schedules more slowly.
+  percentageOfNodesToScore: null
   image:
     repository: registry.k8s.io/kube-scheduler
     # Default: the cluster's version.

@@ -125,7 +125,7 @@ data:
       leaderElect: true
       resourceName: snugpack-scheduler
       resourceNamespace: snugpack
-    percentageOfNodesToScore: 100
+    percentageOfNodesToScore: 10
     profiles:
     - schedulerName: snugpack
 ---
@@ -320,7 +320,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/scheduler: 69045bbbd38298e9b2a107b4312dd2e65ef97edc31d2f72f5136e2c497fadbad
+        checksum/scheduler: 97858b6e52f6dbb0492634849f27cc7fb63f9e38e3b3dbfaecde48272b961f53
       labels:
         app.kubernetes.io/component: scheduler
         app.kubernetes.io/name: snugpack
@@ -405,8 +405,9 @@ spec:
             failureThreshold: 150
           livenessProbe:
             httpGet: {path: /healthz, port: status}
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 6
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /readyz, port: status}
             periodSeconds: 5
@@ -547,8 +548,9 @@ spec:
             failureThreshold: 150
           livenessProbe:
             httpGet: {path: /healthz, port: status}
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 6
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /readyz, port: status}
             periodSeconds: 5
@@ -595,8 +597,9 @@ spec:
             failureThreshold: 150
           livenessProbe:
             httpGet: {path: /healthz, port: reconciler}
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 6
+            failureThreshold: 4
           resources:
             limits:
               memory: 2Gi

@@ -75,6 +75,15 @@ def test_render_and_the_chart_differ_only_in_addresses(default, tmp_path):
     assert without(ours, "urlPrefix", "tlsConfig") == without(theirs, "urlPrefix", "tlsConfig")
 
 
+def test_the_sample_of_nodes_is_that_of_render_unless_a_value_says_otherwise(default, tmp_path):
+    def sample(made):
+        config = yaml.safe_load(made["ConfigMap/snugpack-scheduler"]["data"]["scheduler.yaml"])
+        return config["percentageOfNodesToScore"]
+
+    assert sample(default) == render.scheduler_config("https://a", tmp_path)["percentageOfNodesToScore"]
+    assert sample(objects(scheduler={"percentageOfNodesToScore": 60})) == 60
+
+
 def test_images_follow_the_package_and_a_managed_clusters_version():
     assert images(objects("--kube-version=v1.31.2-eks-7f9249a"), "Deployment/snugpack-scheduler") == [
         f"snugpack:{__version__}",

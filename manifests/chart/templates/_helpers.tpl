@@ -58,8 +58,9 @@ startupProbe:
   failureThreshold: 150
 livenessProbe:
   httpGet: {path: /healthz, port: {{ . }}}
+  periodSeconds: 5
   timeoutSeconds: 5
-  failureThreshold: 6
+  failureThreshold: 4
 {{- end }}
 
 {{/* Takes (list $ component). */}}

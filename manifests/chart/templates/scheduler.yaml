@@ -5,6 +5,9 @@
 {{- $_ := set $config "leaderElection" (dict
   "leaderElect" true "resourceNamespace" .Release.Namespace "resourceName" "snugpack-scheduler") }}
 {{- $_ := set $config "enableProfiling" false }}
+{{- with .Values.scheduler.percentageOfNodesToScore }}
+{{- $_ := set $config "percentageOfNodesToScore" (int .) }}
+{{- end }}
 {{- $_ := merge (last $config.extenders) (dict
   "urlPrefix" (printf "https://127.0.0.1:%d" (int .Values.extender.port))
   "enableHTTPS" true
