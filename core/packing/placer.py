@@ -39,8 +39,11 @@ class Placer:
 
     # On AVX-512, OpenBLAS flags small products as invalid for what lies in lanes that it does not use.
     @np.errstate(invalid="ignore")
-    def rank(self, arrival: Arrival, rows: Rows, now: float) -> Ranking | None:
-        """Rank the candidate nodes, or give None if the pod fits none of them."""
+    def rank(self, arrival: Arrival, rows: Rows, now: float, *, graded: bool = True) -> Ranking | None:
+        """Rank the candidate nodes, or give None if the pod fits none of them.
+
+        Unless `graded`, which takes longer, only the best is sure to be in its place.
+        """
         fleet, shape = self._fleet, arrival.tenant.shape
         if not fleet.knows(shape):
             return None
@@ -52,10 +55,10 @@ class Placer:
         if set_aside:
             rows = set_aside[-1][1]
         policy = self._rules.policy
-        costs = self._policies[policy].costs(arrival.tenant, rows, now)
+        costs = self._policies[policy].costs(arrival.tenant, rows, now, graded)
         # Costs of two policies cannot be compared: the cluster's picks the pool, and the pool's the node.
         for pool, own in self._own_policies.items():
             if own and fleet.pool_ids.get(pool) == fleet.pool[rows[np.argmin(costs)]]:
                 rows = rows[fleet.pool[rows] == fleet.pool_ids[pool]]
-                return Ranking(rows, self._policies[own].costs(arrival.tenant, rows, now), own, set_aside)
+                return Ranking(rows, self._policies[own].costs(arrival.tenant, rows, now, graded), own, set_aside)
         return Ranking(rows, costs, policy, set_aside)

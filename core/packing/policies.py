@@ -22,8 +22,11 @@ from snugpack.core.packing.tenant import Tenant
 
 
 class Policy(Protocol):
-    def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
-        """The cost of putting the pod on each of these nodes. It fits them all."""
+    def costs(self, tenant: Tenant, rows: Rows, now: float, graded: bool = True) -> Floats:
+        """The cost of putting the pod on each of these nodes. It fits them all.
+
+        Unless `graded`, only the lowest cost matters, and the others need merely be higher.
+        """
 
 
 class MostAllocated:
@@ -32,7 +35,7 @@ class MostAllocated:
     def __init__(self, fleet: Fleet, mix: Mix) -> None:
         self._fleet = fleet
 
-    def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
+    def costs(self, tenant: Tenant, rows: Rows, now: float, graded: bool = True) -> Floats:
         request = self._fleet.vector(tenant.shape)
         left = (self._fleet.free[rows] - request) / np.maximum(self._fleet.allocatable[rows], 1)
         return np.asarray(left[:, CPU] + left[:, MEMORY])
@@ -44,7 +47,7 @@ class BestFit:
     def __init__(self, fleet: Fleet, mix: Mix) -> None:
         self._fleet = fleet
 
-    def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
+    def costs(self, tenant: Tenant, rows: Rows, now: float, graded: bool = True) -> Floats:
         request = self._fleet.vector(tenant.shape)
         return (self._fleet.free[rows] - request) @ size_weights(self._fleet)
 
@@ -56,7 +59,7 @@ class UsableRoom:
         self._fleet, self._mix = fleet, mix
         self._room: _Room | None = None
 
-    def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
+    def costs(self, tenant: Tenant, rows: Rows, now: float, graded: bool = True) -> Floats:
         if self._room is None or self._room.outdated:
             self._room = _Room(self._fleet, self._mix)
         room, request = self._room, self._fleet.vector(tenant.shape)

@@ -39,7 +39,7 @@ class Snug:
         self._fleet, self._mix = fleet, mix
         self._revalue()
 
-    def costs(self, tenant: Tenant, rows: Rows, now: float) -> Floats:
+    def costs(self, tenant: Tenant, rows: Rows, now: float, graded: bool = True) -> Floats:
         fleet = self._fleet
         if self._waste.outdated:
             self._revalue()
@@ -47,14 +47,18 @@ class Snug:
             self._take_stock()
         self._calls_left -= 1
 
+        pressure = min(self._mix.growth / (1 - _FULLNESS * self._fullness), 1) ** 2
+        rate = 1 - self._fading * pressure
         # The pod pays for its share of the time that the node's pods will stay: all of it on an empty node.
         stay, pods = self._mix.lifetimes.stay(tenant, now), fleet.pods[rows]
-        rent = _KEEPING_ON * stay / (stay + pods + fleet.extra_stay[rows])
-        (empty,) = (pods == 0).nonzero()
-        if len(empty):
-            rent[empty] += self._opening(tenant.shape, rows[empty])
-        pressure = min(self._mix.growth / (1 - _FULLNESS * self._fullness), 1) ** 2
-        return self._waste.of(tenant.shape, rows) + (1 - self._fading * pressure) * rent
+        costs = self._waste.of(tenant.shape, rows)
+        costs += rate * _KEEPING_ON * stay / (stay + pods + fleet.extra_stay[rows])
+        # What follows only raises the cost of empty nodes, so it cannot unseat a node in use.
+        if graded or not pods[costs.argmin()]:
+            (empty,) = (pods == 0).nonzero()
+            if len(empty):
+                costs[empty] += rate * self._opening(tenant.shape, rows[empty])
+        return costs
 
     def _opening(self, shape: Shape, rows: Rows) -> Floats:
         """Prefer an empty node that is cheap for its usable room, rich in what others lack, and common."""

@@ -88,7 +88,7 @@ class Waste(Valuation):
         """For each node as it stands: its usable room, the terms that are alike for any pod, and its tilt."""
         free = self._fleet.free.take(rows, axis=0)
         usable, rare = self._worth @ self._copies(free)
-        tilt = (free * self._tilt.take(rows, axis=0)).sum(axis=1)
+        tilt = np.vecdot(free, self._tilt.take(rows, axis=0))
         alike = rare + (_LEFT_OVER + _STRANDED) * (free @ self.weights) - np.abs(tilt)
         return np.array([usable, alike, tilt]).T
 

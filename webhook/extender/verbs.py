@@ -62,9 +62,10 @@ class Verbs:
         self._check(pod)
         key = pod_key(pod)
         held = self._ledger.release(key)
-        ranking = self._choose(pod, names, known=held is not None or key in self._failed_on)
+        wishes = has_soft_wishes(pod.spec)
+        ranking = self._choose(pod, names, known=held is not None or key in self._failed_on, graded=wishes)
         name = self._ledger.fleet.name
-        if not has_soft_wishes(pod.spec):
+        if not wishes:
             return [(name(ranking.best), FULL_SAY)]
         # A wish may rule our best node out, so the runners-up are graded too.
         worse = ranking.costs - ranking.costs.min()
@@ -80,7 +81,7 @@ class Verbs:
         if pod.metadata.ignored or (namespace and namespace.metadata.ignored):
             raise PassThrough("ignored")
 
-    def _choose(self, pod: Pod, names: list[str], *, known: bool) -> Ranking:
+    def _choose(self, pod: Pod, names: list[str], *, known: bool, graded: bool = False) -> Ranking:
         """Rank the candidates and hold the best. `known` is whether the mix has learnt of the pod."""
         ledger, now, key = self._ledger, time.time(), pod_key(pod)
         try:
@@ -95,9 +96,8 @@ class Verbs:
             ledger.announce(tenant, now)
         backed = self._backends.backed_by(pod.metadata.namespace, pod.metadata.labels)
         ranks = zone_ranks(backed, ledger, tenant) if self._rules.help_routing else None
-        ranking = self._placer.rank(
-            Arrival(key, tenant, pod.spec, ranks, self._failed_on.get(key)), rows, now
-        )
+        arrival = Arrival(key, tenant, pod.spec, ranks, self._failed_on.get(key))
+        ranking = self._placer.rank(arrival, rows, now, graded=graded)
         if ranking is None:
             raise PassThrough("no-room")
         ledger.hold(key, tenant, ledger.fleet.name(ranking.best), now)

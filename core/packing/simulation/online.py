@@ -24,7 +24,7 @@ def by_extender(stream: Stream, rules: PackingRules, report: Report) -> Rows:
     placer = Placer(ledger, rules)
 
     def choose(arrival: Arrival, rows: Rows, now: float) -> int:
-        ranking = placer.rank(arrival, rows, now)
+        ranking = placer.rank(arrival, rows, now, graded=False)
         return ranking.best if ranking else NOWHERE
 
     return _play(stream, ledger, choose, report)

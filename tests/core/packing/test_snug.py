@@ -99,6 +99,7 @@ def test_kept_costs_equal_fresh_ones_as_pods_nodes_and_resources_come_and_go(nam
             assert costs == pytest.approx(
                 POLICIES[name](fleet, ledger.mix).costs(arriving, rows, step), abs=1e-3
             )
+            assert kept.costs(arriving, rows, step, graded=False).argmin() == costs.argmin()
             ledger.bind(
                 str(step), tenant_of(typed_pod(nodeName=fleet.name(rows[costs.argmin()]), **wanted)), step
             )
