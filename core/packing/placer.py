@@ -60,5 +60,7 @@ class Placer:
         for pool, own in self._own_policies.items():
             if own and fleet.pool_ids.get(pool) == fleet.pool[rows[np.argmin(costs)]]:
                 rows = rows[fleet.pool[rows] == fleet.pool_ids[pool]]
-                return Ranking(rows, self._policies[own].costs(arrival.tenant, rows, now, graded), own, set_aside)
+                return Ranking(
+                    rows, self._policies[own].costs(arrival.tenant, rows, now, graded), own, set_aside
+                )
         return Ranking(rows, costs, policy, set_aside)

@@ -71,11 +71,11 @@ class Copies:
 
 
 class Kept:
-    """A number for each node, or `width` of them, worked out on demand and kept until its row changes."""
+    """A number for each node, worked out on demand and kept until its row changes."""
 
-    def __init__(self, fleet: Fleet, *width: int) -> None:
+    def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
-        self._values = np.empty((len(fleet.stamp), *width))
+        self._values = np.empty(len(fleet.stamp))
         self._stamps = np.full(len(fleet.stamp), -1)
 
     def get(self, rows: Rows, compute: Callable[[Rows], Floats]) -> Floats:
@@ -83,7 +83,7 @@ class Kept:
         if len(stale):
             self._values[stale] = compute(stale)
             self._stamps[stale] = self._fleet.stamp[stale]
-        return self._values.take(rows, axis=0)
+        return self._values[rows]
 
 
 class Valuation:

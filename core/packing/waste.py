@@ -53,7 +53,8 @@ class Waste(Valuation):
         """Times a node's free room, this gives the free share of its CPU less that of its memory."""
         for column, sign in ((CPU, 1), (MEMORY, -1)):
             self._tilt[:, column] = sign * _LOPSIDED / np.maximum(fleet.allocatable[:, column], 1)
-        self._before = Kept(fleet, 3)
+        self._left_over = (_LEFT_OVER + _STRANDED) * self.weights
+        self._usable_now = Kept(fleet)
 
     def of(self, shape: Shape, rows: Rows) -> Floats:
         return self.kept_for(shape).get(rows, lambda stale: self._waste(self._fleet.vector(shape), stale))
@@ -65,7 +66,7 @@ class Waste(Valuation):
 
     def slack(self, rows: Rows) -> float:
         """The share of these nodes' usable room that is still free."""
-        usable = self._before.get(rows, self._appraise)[:, 0]
+        usable = self._usable_now.get(rows, self._usable)
         return float(usable.sum() / (self._usable_when_empty[rows].sum() or 1))
 
     def _waste(self, request: Floats, rows: Rows) -> Floats:
@@ -76,21 +77,18 @@ class Waste(Valuation):
         - room left over, and the part of that which is stranded, so not usable;
         - how much more lopsided the node becomes.
 
-        They are grouped by whether they hold before or after the pod, which takes the fewest array calls.
+        Before and after the pod are valued in one go, as each array call costs more than its arithmetic.
         """
-        scale = (self._size(request) * self._usual_size) ** -0.5
-        before = self._before.get(rows, self._appraise)
-        after = self._worth @ self._copies(self._fleet.free.take(rows, axis=0) - request)
-        lopsided = np.abs(before[:, 2] - self._tilt.take(rows, axis=0) @ request)
-        return np.asarray(before.dot((scale, 1, 0)) - after.T.dot((scale + _STRANDED, 1)) + lopsided)
-
-    def _appraise(self, rows: Rows) -> Floats:
-        """For each node as it stands: its usable room, the terms that are alike for any pod, and its tilt."""
+        scale, count = (self._size(request) * self._usual_size) ** -0.5, len(rows)
         free = self._fleet.free.take(rows, axis=0)
-        usable, rare = self._worth @ self._copies(free)
-        tilt = np.vecdot(free, self._tilt.take(rows, axis=0))
-        alike = rare + (_LEFT_OVER + _STRANDED) * (free @ self.weights) - np.abs(tilt)
-        return np.array([usable, alike, tilt]).T
+        states = np.concatenate((free, free - request))
+        room = self._worth @ self._copies(states)
+        taken = room[:, :count].T.dot((scale, 1)) - room[:, count:].T.dot((scale + _STRANDED, 1))
+        tilts = np.abs(np.vecdot(states.reshape(2, count, -1), self._tilt.take(rows, axis=0)))
+        return np.asarray(taken + free @ self._left_over + tilts[1] - tilts[0])
+
+    def _usable(self, rows: Rows) -> Floats:
+        return np.asarray(self._worth[0] @ self._copies.of_many(self._fleet.free.take(rows, axis=0)))
 
     def _fillable(self, request: Floats, rows: Rows) -> Floats:
         free, size = self._fleet.free.take(rows, axis=0), self._size(request)

@@ -121,7 +121,9 @@ class _Drain:
         layout = self._layout
         self._spare_lone_replica(resident, allowed)
         staying = np.flatnonzero(allowed & self._stays)[:_SHORTLIST]
-        if len(staying) > 1 and (ranking := self._placer.rank(resident.arrival(), staying, layout.now, graded=False)):
+        if len(staying) > 1 and (
+            ranking := self._placer.rank(resident.arrival(), staying, layout.now, graded=False)
+        ):
             return ranking.best
         if len(staying):
             return int(staying[0])
