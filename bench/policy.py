@@ -12,7 +12,7 @@ from snugpack.core.decoding import from_data
 from snugpack.core.packing.rules import PackingRules
 from snugpack.core.packing.scenario import Scenario
 from snugpack.core.packing.simulation.compare import RIVALS, compare, limit
-from snugpack.core.packing.simulation.stream import Stream
+from snugpack.core.packing.simulation.stream import NOWHERE, Stream
 from snugpack.readers.scenarios import read_scenario
 
 # A fill may fall this many points short of the usable-room policy.
@@ -41,9 +41,9 @@ def files(paths):
         row(path.stem, *cells, "-" if bound is None else f"{bound:.2f}")
 
 
-def fresh(kind, seeds, traces, names):
+def fresh(kind, seeds, traces):
     for seed in range(1, seeds + 1):
-        yield compare(Stream(from_data(generate(kind, seed, traces), Scenario)), names, PackingRules())
+        yield Stream(from_data(generate(kind, seed, traces), Scenario))
 
 
 def filling(kinds, seeds, traces):
@@ -51,7 +51,8 @@ def filling(kinds, seeds, traces):
     header("% allocated", *names, "Under default or most", f"Over {ALLOWANCE} under usable")
     for kind in kinds:
         runs = [
-            [each[name].mean("allocated") for name in names] for each in fresh(kind, seeds, traces, names)
+            [result.mean("allocated") for result in compare(stream, names, PackingRules()).values()]
+            for stream in fresh(kind, seeds, traces)
         ]
         row(
             kind,
@@ -61,15 +62,34 @@ def filling(kinds, seeds, traces):
         )
 
 
+def stopping_short(kinds, seeds, traces):
+    header("Cost beside most", "Mean", "Best", "Worst", "Dearer")
+    for kind in kinds:
+        gaps = []
+        for stream in fresh(kind, seeds, traces):
+            results = compare(stream, ("snugpack", "most"), PackingRules()).values()
+            ours, most = (stream.costs[list(set(each.runs[0].nodes) - {NOWHERE})].sum() for each in results)
+            gaps.append(ours / most - 1)
+        row(kind, *spread(gaps))
+
+
+def spread(gaps):
+    """The mean, best and worst, and how many are dearer."""
+    extremes = (f"{gap:+.1%}" for gap in (fmean(gaps), min(gaps), max(gaps)))
+    return *extremes, f"{sum(gap > 1e-9 for gap in gaps)} of {len(gaps)}"
+
+
 def churning(kinds, seeds, traces):
     header("Cost beside tuned", "Mean", "Best", "Worst", "Dearer", "5% cheaper", "More pods unplaced")
     for kind in kinds:
-        runs = [(r["snugpack"], r["tuned"]) for r in fresh(kind, seeds, traces, ("snugpack", "tuned"))]
+        runs = [
+            compare(stream, ("snugpack", "tuned"), PackingRules()).values()
+            for stream in fresh(kind, seeds, traces)
+        ]
         gaps = [ours.mean("mean_cost") / tuned.mean("mean_cost") - 1 for ours, tuned in runs]
         row(
             kind,
-            *(f"{gap:+.1%}" for gap in (fmean(gaps), min(gaps), max(gaps))),
-            f"{sum(gap > 0 for gap in gaps)} of {seeds}",
+            *spread(gaps),
             f"{sum(gap <= -0.05 for gap in gaps)} of {seeds}",
             f"{sum(ours.mean('unplaced') > tuned.mean('unplaced') for ours, tuned in runs)} of {seeds}",
         )
@@ -88,6 +108,8 @@ def main():
         return
     families = FAMILIES if arguments.traces else SYNTHETIC
     filling([f"{q}-{f}" for q in ("fill", "grow") for f in families], arguments.seeds, arguments.traces)
+    print()
+    stopping_short([f"part-{family}" for family in families], arguments.seeds, arguments.traces)
     print()
     churning([f"churn-{family}" for family in families], arguments.seeds, arguments.traces)
 

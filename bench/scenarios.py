@@ -131,6 +131,12 @@ def _fill(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
         yield {"requests": _quantities(size)}
 
 
+def _part(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
+    """The pods of `_fill`, until between a tenth and three quarters of them have come."""
+    pods = list(_fill(rng, cluster))
+    yield from pods[: int(len(pods) * rng.uniform(0.1, 0.75))]
+
+
 def _grow(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
     """The pods of `_fill`, with short-lived ones among them: nearly a third of all arrivals leave again."""
     staying = list(_fill(rng, cluster))
@@ -153,7 +159,7 @@ def _churn(rng: random.Random, cluster: Cluster) -> Iterator[dict[str, Any]]:
         now += rng.expovariate(CHURN_PODS / span * (1 + swing * math.sin(2 * math.pi * waves * now / span)))
 
 
-QUESTIONS = {"fill": _fill, "grow": _grow, "churn": _churn}
+QUESTIONS = {"fill": _fill, "grow": _grow, "part": _part, "churn": _churn}
 
 
 def _bursts(
