@@ -124,7 +124,7 @@ def _usable_zones(
 
 def _work(time_limit: float, shapes: int) -> float:
     """The search's allowance: a small part of the limit, so that a busy machine gets through it too."""
-    wanted = min(max(3.5, shapes / 20), 12) * max(1, time_limit / DEFAULT_TIME_LIMIT)
+    wanted = min(max(2, shapes / 30), 9) * max(1, time_limit / DEFAULT_TIME_LIMIT)
     return min(wanted, time_limit * 0.35) * 1e6
 
 
