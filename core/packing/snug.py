@@ -18,6 +18,8 @@ from snugpack.core.resources.shapes import Shape
 # Rent, in the units of waste.
 _KEEPING_ON = 4.5
 _OPENING = 0.8
+# For joining one of the few largest nodes. It stays well under the rent of an empty node.
+_CROWDING, _MOST_CROWDING = 0.001, 1.5
 # What makes one empty node worse than another.
 _DEAR = 7.0
 _SURPLUS = 50.0
@@ -52,7 +54,7 @@ class Snug:
         # The pod pays for its share of the time that the node's pods will stay: all of it on an empty node.
         stay, pods = self._mix.lifetimes.stay(tenant, now), fleet.pods[rows]
         costs = self._waste.of(tenant.shape, rows)
-        costs += rate * _KEEPING_ON * stay / (stay + pods + fleet.extra_stay[rows])
+        costs += rate * (_KEEPING_ON * stay / (stay + pods + fleet.extra_stay[rows]) + self._crowding[rows])
         # What follows only raises the cost of empty nodes, so it cannot unseat a node in use.
         if graded or not pods[costs.argmin()]:
             (empty,) = (pods == 0).nonzero()
@@ -70,6 +72,8 @@ class Snug:
         self._waste = Waste(fleet, self._mix)
         self._sizes = np.maximum(fleet.allocatable @ self._waste.weights, SMALLEST_SIZE)
         scarcity = len(fleet.rows) / _stand_ins(fleet, self._waste.weights)
+        # Small pods that join a giant on one of the few largest nodes would keep the next giant out.
+        self._crowding = np.minimum(_CROWDING * scarcity**2, _MOST_CROWDING)
         self._fixed_drawbacks = _DEAR * np.log(node_costs(fleet) + 1e-9) + _IRREPLACEABLE * scarcity**2
         self._take_stock()
 

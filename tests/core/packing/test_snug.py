@@ -55,6 +55,13 @@ def test_the_one_large_node_is_kept_for_a_pod_that_fits_no_other():
     assert outcome(stream(nodes, [*pods, pod(20, 80, start=200)])).unplaced == 0
 
 
+def test_a_small_pod_does_not_join_a_giant_on_the_one_large_node():
+    earlier = [pod(2, 8, start=n, end=n + 0.5) for n in range(100)]
+    pods = [*earlier, pod(10, 40, start=100), pod(18, 72, start=101), pod(2, 8, start=102)]
+    *_, usual, giant, small = outcome(stream([node(20, 80), *[node(16, 64)] * 40], pods)).nodes
+    assert small == usual != giant
+
+
 def test_a_pod_that_will_stay_avoids_the_node_whose_pods_are_about_to_leave():
     ledger = Ledger()
     for name in ("jobs", "services", "other"):
