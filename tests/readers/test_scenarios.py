@@ -41,6 +41,7 @@ def test_an_unknown_key_is_noted(read, caplog):
         ({"kind": "Pod"}, "not a scenario"),
         ({"pods": [{"name": "a", "request": {"cpu": 1}}]}, "did you mean 'requests'"),
         ({"pods": [{"name": "a"}, {"name": "a"}]}, "2 pods are named 'a'"),
+        ({"pods": [{"name": "a"}, {"name": ""}]}, "pod number 2 has an empty name"),
         ({"pods": [{"name": "a", "requests": {"cpu": "lots"}}]}, "pod a: cpu: 'lots'"),
         ({"pods": [{"name": "a", "start": 2}, {"name": "b", "start": 1}]}, "pod b starts before"),
         ({"pods": [{"name": "a", "start": 2, "end": 1}]}, "pod a ends at 1"),

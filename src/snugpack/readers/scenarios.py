@@ -69,6 +69,9 @@ def _note_unknown(place: str, entries: Sequence[object], kind: type[msgspec.Stru
 
 
 def _check_entries(what: str, entries: Sequence[tuple[str, dict[str, str]]]) -> None:
+    for number, (name, _) in enumerate(entries, start=1):
+        if not name.strip():
+            raise InputError(f"{what} number {number} has an empty name")
     for name, count in Counter(name for name, _ in entries).most_common(1):
         if count > 1:
             raise InputError(f"{count} {what}s are named {name!r}")
