@@ -1,7 +1,4 @@
-"""The default policy beside its rivals: on the scenario files given, or else on fresh ones.
-
-No figure here depends on the machine.
-"""
+"""The default policy beside its rivals: on the scenario files given, or else on fresh ones."""
 
 import argparse
 from pathlib import Path
