@@ -13,6 +13,7 @@ from snugpack.core.objects import BriefPod
 from snugpack.local.objects import AT_ONCE, NODES, PODS, create_all, placements, until
 from snugpack.webhook.cluster.api import ApiError
 from tests import builders
+from tests.e2e.versions import BEFORE_1_31
 from tests.report import clusters
 
 PATHS = {
@@ -76,6 +77,8 @@ async def test_explain_leaves_exactly_the_nodes_that_the_scheduler_leaves(plane,
     await api.patch(f"{NODES}/n04", {"spec": {"unschedulable": True}})
     chance = random.Random(4)
     probes = [clusters.random_pod(chance, f"probe{index}") for index in range(200)]
+    if BEFORE_1_31:  # Its API server drops this field from pod affinity.
+        probes = [probe for probe in probes if "LabelKeys" not in json.dumps(probe["spec"].get("affinity"))]
     found, _ = await snugpack(
         "explain", "-f", clusters.saved(tmp_path, *probes), "--kubeconfig", plane.kubeconfig
     )

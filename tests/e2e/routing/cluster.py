@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from snugpack.local.objects import AT_ONCE, NODES, PODS, SERVICES, create_all, until
 from tests import builders
+from tests.e2e.versions import BEFORE_1_31
 
 SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
 CAP = Fraction(1, 5)
@@ -55,7 +56,10 @@ class Cluster:
         await self.api.delete(f"{PODS}/{endpoint['targetRef']['name']}", AT_ONCE)
 
     async def add_service(self, name="web", *arguments, **keywords):
-        return await self.api.create(SERVICES, builders.service(name, *arguments, **keywords))
+        service = builders.service(name, *arguments, **keywords)
+        if BEFORE_1_31:
+            service["metadata"]["annotations"] |= {"service.kubernetes.io/topology-mode": "snugpack"}
+        return await self.api.create(SERVICES, service)
 
     async def edit_service(self, name="web", **metadata):
         await self.api.patch(f"{SERVICES}/{name}", {"metadata": metadata})

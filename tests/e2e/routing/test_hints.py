@@ -12,6 +12,7 @@ from snugpack.local.objects import DEPLOYMENTS, PODS, until
 from snugpack.webhook.routing.removal import remove_routing
 from tests import builders
 from tests.e2e.routing.cluster import CAP, hint, judge, ready
+from tests.e2e.versions import needs_traffic_distribution
 
 BEST_443, BEST_155 = Fraction(44, 63), Fraction(17, 24)
 PATCHED = {"name": "snugpack_routing_repairs_total", "outcome": "patched"}
@@ -128,6 +129,7 @@ async def test_hints_follow_nodes_annotations_readiness_and_opting_out(cluster, 
     await until(lambda: not reconciler.metric("snugpack_routing_in_zone_ratio", service="web"))
 
 
+@needs_traffic_distribution
 async def test_each_problem_gets_one_event_and_native_hints_are_left_alone(cluster, api):
     await cluster.add_node("old", "a", cpu=0, nodeInfo={"kubeletVersion": "v1.29.4-eks-1"})
     await cluster.add_pods(a=1, b=5, c=5)
@@ -178,6 +180,7 @@ async def test_shadow_mode_counts_what_it_would_do_and_changes_nothing(cluster, 
     assert (found["Today"]["inZone"], found["Capped"]["inZone"]) == approx((1 / 3, float(BEST_155)))
 
 
+@needs_traffic_distribution
 async def test_removal_takes_back_our_hints_and_objects_only(cluster, api):
     await cluster.add_pods(a=1, b=5, c=5)
     server, reconciler = await asyncio.gather(cluster.serve(), cluster.reconcile())

@@ -22,6 +22,7 @@ import pytest
 from snugpack.local.objects import until
 from snugpack.local.tools import tool
 from tests.e2e.routing.cluster import hint
+from tests.e2e.versions import BEFORE_1_31
 
 CONNECTIONS = 3000  # From each zone. 3 points is then over 6 standard deviations.
 CLONE_NEWNET = 0x40000000
@@ -113,6 +114,7 @@ async def nodes(cluster):
         node.close()
 
 
+@pytest.mark.skipif(BEFORE_1_31, reason="kube-proxy's nftables mode is alpha before 1.31")
 async def test_kube_proxy_sends_connections_where_the_model_says(cluster, nodes):
     await cluster.serve()
     reconciler = await cluster.reconcile()
