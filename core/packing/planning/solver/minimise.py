@@ -78,9 +78,10 @@ def minimise(problem: Problem, start: Purchase, effort: Effort) -> tuple[Purchas
         # Repacking cannot get under the relaxation, so if the plan is near it, a proof gains more.
         if best.price - relaxation.cost < (relaxation.cost - best.bound) / 4:
             _tighten(best, relaxation, effort, branches=MAX_BRANCHES, until=0.9)
-    return repack(
-        problem, best.purchase, best.values, random, effort, goal=best.bound * NEAR_ENOUGH
-    ), best.bound
+    best.purchase = repack(problem, best.purchase, best.values, random, effort, goal=best.bound * NEAR_ENOUGH)
+    # A cheaper plan is worth more than a tighter bound, so this has only the effort that is left.
+    _count_whole_nodes(best, effort)
+    return best.purchase, best.bound
 
 
 def lower_bound(problem: Problem, effort: Effort) -> float:
@@ -93,6 +94,7 @@ def lower_bound(problem: Problem, effort: Effort) -> float:
     if few_shapes and (start := plan_in_bulk(problem, fluid, effort, until=0.1)):
         best.purchase = start
         _generate_columns(best, np.random.default_rng(0), effort, until=0.9)
+        _count_whole_nodes(best, effort)
     return best.bound
 
 
@@ -102,9 +104,12 @@ def _generate_columns(
     problem = best.problem
     relaxation = Relaxation(problem, problem.as_rows(best.purchase), random, effort)
     _tighten(best, relaxation, effort, branches=500, until=until)
-    if not best.settled and best.purchase.total() <= MAX_WHOLE_NODES:
-        best.raise_bound(whole_node_bound(problem, effort))
     return relaxation
+
+
+def _count_whole_nodes(best: _Progress, effort: Effort) -> None:
+    if not best.settled and best.purchase.total() <= MAX_WHOLE_NODES:
+        best.raise_bound(whole_node_bound(best.problem, effort))
 
 
 def _tighten(best: _Progress, relaxation: Relaxation, effort: Effort, *, branches: int, until: float) -> None:
