@@ -9,8 +9,7 @@ from bench import objects
 from snugpack.core.objects import BriefPod
 from snugpack.local.objects import NODES, PODS, create_all, delete_all, until
 from snugpack.local.plane import control_plane
-from snugpack.local.replay import MOST_ALLOCATED
-from snugpack.render import scheduler_config
+from snugpack.local.replay import start_scheduler
 from snugpack.webhook.cluster.api import connect
 from snugpack.webhook.cluster.mirror import Mirror
 
@@ -25,20 +24,13 @@ SCHEDULERS = (
 )
 
 
-def start_scheduler(plane, name, sample):
-    config = {"default": {}, "MostAllocated": MOST_ALLOCATED}.get(name)
-    if config is None:
-        config = scheduler_config(plane.serve("--only=extender").url, plane.cert_dir)
-    plane.scheduler(config if sample is None else config | {"percentageOfNodesToScore": sample})
-
-
 def pending_pod(number):
     pod = objects.pod(number)
     metadata = {key: pod["metadata"][key] for key in ("name", "labels", "ownerReferences")}
     return {"metadata": metadata, "spec": pod["spec"]}
 
 
-async def run(plane, api, scheduler):
+async def run(plane, api, name, sample):
     """Pods a second, from the first bind that a watch sees to the last, and the nodes that they took."""
     await create_all(api, PODS, map(pending_pod, range(POD_COUNT)))
     pods, bound_at = Mirror(api, PODS, BriefPod), {}
@@ -47,7 +39,8 @@ async def run(plane, api, scheduler):
     )
     watch, earlier = asyncio.create_task(pods.watch.run()), len(plane.processes)
     await pods.watch.synced.wait()
-    await asyncio.to_thread(start_scheduler, plane, *scheduler)
+    overrides = {} if sample is None else {"percentageOfNodesToScore": sample}
+    await asyncio.to_thread(start_scheduler, plane, name, **overrides)
     await until(lambda: len(bound_at) == POD_COUNT, seconds=300)
     watch.cancel()
     plane.end_processes(keep=earlier)
@@ -61,7 +54,7 @@ async def compare(plane):
     async with connect(plane.access) as api:
         await create_all(api, NODES, (objects.node(n) | {"metadata": _new(n)} for n in range(NODE_COUNT)))
         for _, scheduler in itertools.product(range(RUNS), SCHEDULERS):
-            runs[scheduler].append(await run(plane, api, scheduler))
+            runs[scheduler].append(await run(plane, api, *scheduler))
     stock = median(rate for rate, _ in runs["default", None])
     print(
         "| Scheduler | Sample | Pods a second | Range | Beside the default | Nodes used |\n"

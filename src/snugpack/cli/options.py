@@ -29,6 +29,11 @@ namespace = click.option(
 )
 
 
+def files(*names: str, help: str) -> Callable[[Command], Command]:
+    """An option that names a file or `-`, and may be repeated."""
+    return click.option(*names, type=click.Path(allow_dash=True), multiple=True, metavar="FILE", help=help)
+
+
 def cluster(command: Command) -> Command:
     """Adds `kubeconfig` and `context`, the two fields of an `Access`."""
     command = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")(command)

@@ -30,12 +30,12 @@ _AHEAD = 32  # Pods created and not yet decided.
 _PATIENCE_SECONDS = 60
 
 
-def start_scheduler(plane: ControlPlane, name: str) -> None:
-    """Start one of `SCHEDULERS`."""
+def start_scheduler(plane: ControlPlane, name: str, **overrides: object) -> None:
+    """Start one of `SCHEDULERS`. Keywords replace keys of its KubeSchedulerConfiguration."""
     if name == "snugpack":
-        plane.extended_scheduler(plane.serve("--only=extender"))
+        plane.extended_scheduler(plane.serve("--only=extender"), **overrides)
     else:
-        plane.scheduler(MOST_ALLOCATED if name == "MostAllocated" else None)
+        plane.scheduler((MOST_ALLOCATED if name == "MostAllocated" else {}) | overrides)
 
 
 async def add_nodes(api: Api, scenario: Scenario) -> None:

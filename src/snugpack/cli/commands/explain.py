@@ -16,23 +16,8 @@ if TYPE_CHECKING:
 
 @click.command("explain")
 @click.argument("pod", required=False, metavar="[[NAMESPACE/]POD]")
-@click.option(
-    "--file",
-    "-f",
-    "manifests",
-    type=click.Path(allow_dash=True),
-    multiple=True,
-    metavar="FILE",
-    help="Pods or workloads to explain.",
-)
-@click.option(
-    "--cluster",
-    "saved",
-    type=click.Path(allow_dash=True),
-    multiple=True,
-    metavar="FILE",
-    help="A saved cluster, not the live one.",
-)
+@options.files("--file", "-f", "manifests", help="Pods or workloads to explain.")
+@options.files("--cluster", "saved", help="A saved cluster, not the live one.")
 @click.option("--namespace", "-n", metavar="NAME", help="Of POD, or of manifests that name none.")
 @click.option(
     "--top", type=click.IntRange(1), default=5, show_default=True, metavar="N", help="Ranks to print."

@@ -34,15 +34,7 @@ def _amount(context: click.Context, option: click.Parameter, value: float | None
     help="Rows of case, zone, nodes and endpoints.",
 )
 @click.option("--service", "-s", "services", multiple=True, metavar="[NS/]NAME", help="Only this Service.")
-@click.option(
-    "--file",
-    "-f",
-    "files",
-    type=click.Path(allow_dash=True),
-    multiple=True,
-    metavar="FILE",
-    help="A saved cluster, not the live one.",
-)
+@options.files("--file", "-f", "files", help="A saved cluster, not the live one.")
 @click.option(
     "--algorithm", "-a", "chosen", multiple=True, metavar="NAME", help="Only this, with its traffic table."
 )
